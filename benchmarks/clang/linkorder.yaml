@@ -1,0 +1,3 @@
+targets:
+  bigclang:
+    train: "{target} -O2 -c train.cpp"

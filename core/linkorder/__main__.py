@@ -1,0 +1,7 @@
+"""`python -m linkorder`."""
+
+import sys
+
+from linkorder.cli import main
+
+sys.exit(main())

@@ -1,0 +1,80 @@
+"""The `linkorder` command: one module a command, and one error boundary.
+
+A command's module has a docstring, `EXAMPLES`, `add_arguments(parser)` and `run(arguments)`,
+which returns the exit status. Whatever follows `--` is `arguments.command`.
+"""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+
+from linkorder import __version__, messages
+from linkorder.errors import LinkOrderError
+
+COMMANDS = {
+    "init": "write a starting linkorder.yaml for a project",
+    "build": "configure, build, train and relink a project, with no edit to it",
+    "report": "show what was ordered and what it gained",
+    "compare": "link with each algorithm, measure, and recommend one",
+    "train": "run the targets' train commands and write their profiles",
+    "record": "record any command into a profile",
+    "merge": "combine profiles",
+    "order": "print an order for objects, archives or a linked binary",
+    "link": "run a link command, with the functions ordered",
+    "doctor": "check the toolchain and the configuration",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    split = argv.index("--") if "--" in argv else len(argv)
+    arguments = _parser(argv[:split]).parse_args(argv[:split])
+    arguments.command = argv[split + 1 :]
+    if getattr(arguments, "verbose", False):
+        os.environ[messages.VERBOSE_VARIABLE] = "1"
+    try:
+        return int(arguments.run(arguments))
+    except LinkOrderError as error:
+        messages.say(f"error: {error}")
+        return error.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        messages.say(f"error: {where}{error.strerror or error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser(argv: list[str]) -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument(
+        "-v", "--verbose", action="store_true", default=argparse.SUPPRESS, help="show each step"
+    )
+    parser = argparse.ArgumentParser(
+        prog="linkorder",
+        description="Makes native programs faster by ordering their functions at link time.",
+        epilog="Start with `linkorder init`, then `linkorder build`.",
+        parents=[common],
+    )
+    parser.add_argument("--version", action="version", version=f"linkorder {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    chosen = next((word for word in argv if word in COMMANDS), None)
+    # The launcher runs on every link, so only the chosen command is loaded.
+    for name in [chosen] if chosen else COMMANDS:
+        command = commands.add_parser(
+            name,
+            help=COMMANDS[name],
+            parents=[common],
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        if chosen:
+            module = import_module(f"{__name__}.{name}")
+            command.description = module.__doc__
+            command.epilog = "examples:" + module.EXAMPLES
+            command.set_defaults(run=module.run)
+            module.add_arguments(command)
+    return parser

@@ -1,0 +1,131 @@
+"""Finds, reads and checks `linkorder.yaml`."""
+
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from linkorder import algorithms
+from linkorder.config.model import Config, Settings
+from linkorder.config.values import Value
+from linkorder.errors import ConfigError, UsageError
+
+FILE_NAME = "linkorder.yaml"
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 32
+
+_FIELDS = {field.name: field for field in fields(Settings)}
+
+
+def find_config(start: Path) -> Path:
+    """The nearest `linkorder.yaml`, in `start` or above it."""
+    start = start.absolute()
+    for folder in (start, *start.parents):
+        if (folder / FILE_NAME).is_file():
+            return folder / FILE_NAME
+    raise ConfigError(f"no {FILE_NAME} in {start} or above it; `linkorder init` writes one")
+
+
+def load_config(path: Path) -> Config:
+    path = Path(os.path.abspath(path))
+    try:
+        root = _parse(path)
+        return Config(path, _read_targets(Value(root, "", path)) if root else {})
+    except RecursionError:
+        raise ConfigError(f"{path}: a `<<` key refers to its own mapping") from None
+
+
+def read_options(algorithm: str, options: Value) -> dict[str, Any]:
+    known = {field.name: field for field in fields(algorithms.load(algorithm).options)}
+    if not known and options.mapping():
+        options.fail(f"the {algorithm} algorithm has no options")
+    return {name: value.read_field(known[name]) for name, value in options.mapping(known).items()}
+
+
+def _parse(path: Path) -> yaml.Node | None:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise ConfigError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+        _check_depth(path, data)
+        node: yaml.Node | None = yaml.compose(data, yaml.CSafeLoader)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        raise ConfigError(_syntax_message(path, data, error)) from None
+    except yaml.YAMLError as error:
+        raise ConfigError(f"{path}: {str(error).splitlines()[0]}; save it as UTF-8") from None
+    return node
+
+
+def _check_depth(path: Path, data: bytes) -> None:
+    """libyaml's composer recurses on the C stack, so it must never see deep nesting."""
+    depth = 0
+    for event in yaml.parse(data, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise ConfigError(f"{path}: nested deeper than the limit of {MAX_DEPTH}")
+
+
+def _syntax_message(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> str:
+    number = error.problem_mark.line if error.problem_mark else 0
+    line = b"".join(data.splitlines()[number : number + 1])
+    hint = ""
+    if b"\t" in line:
+        hint = "; YAML is indented with spaces, not tabs"
+    elif b"{" in line or b"*" in line:
+        hint = "; quote a value that starts with '{' or '*'"
+    return f"{path}:{number + 1}: {error.problem}{hint}"
+
+
+def _read_targets(root: Value) -> dict[str, Settings]:
+    for name, value in root.mapping().items():
+        if name in _FIELDS:
+            value.fail("this key belongs under `defaults:` or a target")
+    sections = root.mapping(("defaults", "targets"))
+    defaults = sections["defaults"].mapping(_FIELDS) if "defaults" in sections else {}
+    default_algorithm = _read_settings(defaults).algorithm
+    targets = {}
+    for name, entry in (sections["targets"].mapping() if "targets" in sections else {}).items():
+        own = entry.mapping(_FIELDS)
+        values = defaults | own
+        if "options" not in own and _read_algorithm(values) != default_algorithm:
+            values.pop("options", None)  # They are another algorithm's.
+        targets[name] = _read_settings(values)
+        _check_together(entry, targets[name])
+    return targets
+
+
+def _read_settings(values: dict[str, Value]) -> Settings:
+    algorithm = _read_algorithm(values)
+    options = read_options(algorithm, values["options"]) if "options" in values else {}
+    rest = {
+        name: value.read_field(_FIELDS[name])
+        for name, value in values.items()
+        if name not in ("algorithm", "options")
+    }
+    return Settings(algorithm, options, **rest)
+
+
+def _read_algorithm(values: dict[str, Value]) -> str:
+    if "algorithm" not in values:
+        return Settings.algorithm
+    try:
+        return algorithms.canonical_name(values["algorithm"].text())
+    except UsageError as error:
+        values["algorithm"].fail(str(error))
+
+
+def _check_together(entry: Value, settings: Settings) -> None:
+    if settings.algorithm == "user" and not settings.order:
+        entry.fail("the user algorithm needs `order: FILE`")
+    if settings.order and settings.algorithm not in ("user", "none"):
+        entry.fail("`order` needs `algorithm: user`")
+    if settings.server and not settings.train:
+        entry.fail("`server` needs `train` commands as its clients")
+    if settings.ready and not settings.server:
+        entry.fail("`ready` needs a `server` to wait for")

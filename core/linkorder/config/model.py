@@ -1,0 +1,75 @@
+"""The settings of `linkorder.yaml`."""
+
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Literal
+
+from linkorder.errors import nearest
+from linkorder.fields import setting
+
+
+class Command(tuple[str, ...]):
+    """A command's arguments. In the YAML: a list, or a string split as a shell would split it."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keys under `defaults` and under each entry of `targets`."""
+
+    algorithm: str = setting("auto", "The ordering algorithm, in any letter case.")
+    options: dict[str, Any] = setting({}, "The algorithm's parameters.")
+    profile: tuple[Path, ...] = setting(
+        (),
+        "One profile or several, in any supported format. Training writes the first. "
+        "The default is `profiles/<target>.profile`.",
+    )
+    order: Path | None = setting(None, "The order list of the `user` algorithm.")
+    train: tuple[Command, ...] = setting((), "Commands that give the target a typical workload.")
+    server: Command | None = setting(
+        None, "A command that runs while the `train` commands do, and is then sent SIGTERM."
+    )
+    ready: Command | None = setting(
+        None, "A command that is repeated until it succeeds, to wait for `server`."
+    )
+    timeout: float = setting(3600.0, "Seconds that each training command may take.", minimum=0.001)
+    pgo: bool = setting(False, "Let `linkorder build` apply the compiler's own PGO first.")
+    on_error: Literal["warn", "fail"] = setting(
+        "warn", "When a target can't be ordered: link it plainly and say so, or stop the build."
+    )
+
+    def files(self) -> tuple[Path, ...]:
+        """The files that the order comes from. They may not exist yet."""
+        if self.algorithm == "none":
+            return ()
+        return (self.order,) if self.algorithm == "user" and self.order else self.profile
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    """Absolute, as are the paths in the settings."""
+    targets: dict[str, Settings] = field(default_factory=dict)
+    """By name or glob, with the defaults filled in."""
+
+    def entry_for(self, target: str) -> str | None:
+        """The target's own name wins, then the first glob that matches."""
+        if target in self.targets:
+            return target
+        return next((entry for entry in self.targets if fnmatchcase(target, entry)), None)
+
+    def settings_for(self, target: str) -> Settings | None:
+        entry = self.entry_for(target)
+        if entry is None:
+            return None
+        settings = self.targets[entry]
+        default_profile = self.path.parent / "profiles" / f"{target}.profile"
+        return replace(settings, profile=settings.profile or (default_profile,))
+
+    def unmatched_entries(self, targets: list[str]) -> list[str]:
+        """A message for each entry that matches none of a project's targets."""
+        return [
+            f"{self.path.name}: '{entry}' matches no target{nearest(entry, targets)}"
+            for entry in self.targets
+            if entry not in targets and not any(fnmatchcase(name, entry) for name in targets)
+        ]

@@ -1,0 +1,1 @@
+"""A thin ELF layer that returns plain values."""

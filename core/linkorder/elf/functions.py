@@ -1,0 +1,37 @@
+"""The functions that an ELF file defines."""
+
+from typing import NamedTuple
+
+from linkorder.elf.file import EM_ARM, STT_FILE, STT_FUNC, ElfFile, string_at
+
+
+class Function(NamedTuple):
+    name: str
+    file: str
+    """A static function's source file, without folders; otherwise empty."""
+    address: int
+    """In an object file, the offset into the section."""
+    size: int
+    section: int
+    binding: int
+
+
+def read_functions(elf: ElfFile) -> list[Function]:
+    """In the order of the symbol table. Aliases are separate entries with one address."""
+    names = elf.symbol_names
+    address_mask = ~1 if elf.machine == EM_ARM else ~0  # The low bit marks Thumb code.
+    functions = []
+    file = ""
+    for name, info, other, section, value, size in elf.symbols:
+        kind, binding = info & 15, info >> 4
+        if kind == STT_FUNC and section:
+            # Some linkers make hidden functions local, under whichever file came last.
+            source = "" if binding or other & 3 else file
+            functions.append(
+                Function(
+                    string_at(names, name), source, value & address_mask, size, section, binding
+                )
+            )
+        elif kind == STT_FILE:
+            file = string_at(names, name).rpartition("/")[2]
+    return functions

@@ -1,0 +1,34 @@
+"""The errors that reach users as a message, never as a traceback."""
+
+from collections.abc import Iterable
+
+
+class LinkOrderError(Exception):
+    """A failure whose message names its cause."""
+
+    exit_status = 1
+
+
+class UsageError(LinkOrderError):
+    """The command line is wrong."""
+
+    exit_status = 2
+
+
+class ConfigError(LinkOrderError):
+    """A mistake in the YAML. It stops a build whatever `on_error` says."""
+
+
+class InputError(LinkOrderError):
+    """A file is malformed, cut off or past a limit."""
+
+    def __init__(self, path: object, problem: str, line: int | None = None) -> None:
+        super().__init__(f"{path}: {problem}" if line is None else f"{path}:{line}: {problem}")
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A hint to append to a message about an unknown `word`."""
+    import difflib
+
+    match = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0)
+    return f"; did you mean '{match[0]}'?" if match else ""

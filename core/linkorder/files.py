@@ -1,0 +1,42 @@
+"""Reading and replacing files without losing anything."""
+
+import mmap
+import os
+from pathlib import Path
+
+Bytes = bytes | mmap.mmap
+
+
+def map_file(path: Path) -> Bytes:
+    """The file's bytes, read only as they are touched."""
+    with open(path, "rb") as file:
+        if os.fstat(file.fileno()).st_size == 0:
+            return b""
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """Replace `path`, so that a kill or a full disk leaves the old file or the new one."""
+    data = encode(content) if isinstance(content, str) else content
+    if path.exists() and not path.is_file():
+        path.write_bytes(data)  # A device or a pipe can't be replaced.
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with open(partial, "wb") as file:
+            file.write(data)
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def encode(text: str) -> bytes:
+    """The inverse of `decode`."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def decode(data: bytes) -> str:
+    """Symbol and file names are arbitrary bytes, and have to survive a round trip."""
+    return data.decode("utf-8", "surrogateescape")

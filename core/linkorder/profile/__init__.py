@@ -1,0 +1,1 @@
+"""Profiles: what ran, keyed by function names."""

@@ -1,0 +1,1 @@
+"""The recorder: profiles an ordinary binary while a command runs it."""

@@ -1,0 +1,1 @@
+"""Shows what was ordered and what it gained."""

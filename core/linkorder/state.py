@@ -1,0 +1,84 @@
+"""What each link leaves in the build tree, for `train`, `report` and `compare` to find."""
+
+import json
+import os
+import zlib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from linkorder import __version__
+from linkorder.files import encode, write_atomically
+
+STATE_FOLDER = ".linkorder"
+_RECORD_FILE = "link.json"
+
+
+@dataclass
+class Outcome:
+    """What one link achieved."""
+
+    ordered: bool = False
+    reason: str = ""
+    """Why the link wasn't ordered."""
+    algorithm: str = ""
+    linker: str = ""
+    source: str = ""
+    """Where the profile came from."""
+    functions_placed: int = 0
+    pages_before: int = 0
+    pages_after: int = 0
+    match_share: float = 0.0
+    """The share of the profile's functions that the program still has."""
+    warnings: list[str] = field(default_factory=list)
+
+    def summary(self) -> str:
+        if not self.ordered:
+            return f"not ordered: {self.reason}"
+        return (
+            f"{self.algorithm}, {self.functions_placed:,} functions placed, "
+            f"hot pages {self.pages_before:,} -> {self.pages_after:,}"
+        )
+
+
+@dataclass
+class LinkRecord:
+    """One target's last link. Paths are absolute."""
+
+    target: str
+    config: str
+    output: str
+    command: list[str]
+    """The build's own link command, with response files expanded."""
+    folder: str
+    """Where the command runs."""
+    symbols: str
+    """The output, or its twin with a symbol table when the link strips it."""
+    state_root: str
+    outcome: Outcome = field(default_factory=Outcome)
+
+    def save(self) -> None:
+        path = state_folder(Path(self.state_root), Path(self.output)) / _RECORD_FILE
+        write_atomically(path, json.dumps({"version": __version__, **asdict(self)}))
+
+
+def state_folder(root: Path, output: Path) -> Path:
+    """The folder of one output. Outputs of one name, as in multi-config builds, don't share."""
+    return root / f"{output.name}-{zlib.crc32(encode(os.path.relpath(output, root))):08x}"
+
+
+def find_records(build: Path) -> list[LinkRecord]:
+    """The links under `build` whose outputs exist, by target name, and then newest first."""
+    records = []
+    for folder, subfolders, _ in os.walk(build):
+        if STATE_FOLDER in subfolders:
+            subfolders.remove(STATE_FOLDER)
+            records += map(_load, Path(folder, STATE_FOLDER).glob(f"*/{_RECORD_FILE}"))
+    current = [record for record in records if record and os.path.exists(record.output)]
+    return sorted(current, key=lambda record: (record.target, -os.path.getmtime(record.output)))
+
+
+def _load(path: Path) -> LinkRecord | None:
+    fields = json.loads(path.read_bytes())
+    if fields.pop("version") != __version__:
+        return None
+    return LinkRecord(**fields | {"outcome": Outcome(**fields["outcome"])})
