@@ -5,27 +5,21 @@ and when their code gets likelier to stay cached. The pair that gains most is me
 again. The layout equals lld's, so the order of the floating-point operations here matters.
 """
 
+import math
 from dataclasses import dataclass
+from itertools import compress
 from operator import itemgetter
 from typing import NamedTuple
 
-from linkorder.algorithms import kernel, pair_queue
-from linkorder.algorithms.chains import (
-    NONE,
-    Chains,
-    Pairs,
-    distances,
-    gather,
-    list_ends,
-    merge,
-    miss_chance,
-)
-from linkorder.algorithms.pair_queue import PairQueue
+from linkorder.algorithms.chains import NONE, Chains
+from linkorder.algorithms.graph import CallGraph, renumbered
+from linkorder.algorithms.greedy import Pairs, distances, merge_greedily, miss_chance
+from linkorder.algorithms.kernel import step
 from linkorder.algorithms.problem import Algorithm, Clusters, Problem
 from linkorder.fields import setting
 
 _EPSILON = 1e-8
-_COMPILE_FROM_CALLS = 4000
+_ZERO_DISTANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,6 +35,31 @@ class Options:
     )
 
 
+def order(problem: Problem, options: Options) -> Clusters:
+    graph = CallGraph.of(problem)
+    chains = Chains.of_single_nodes(graph.sizes, list(map(max, graph.incoming, graph.outgoing)))
+    total, entries = float(sum(graph.incoming)), float(options.cache_entries)
+    called_size = sum(compress(graph.sizes, graph.incoming))
+    model = _Model(
+        cache_entries=entries,
+        cache_size=options.cache_size,
+        max_chain_size=options.max_chain_size,
+        exponent=-float(options.distance_power),
+        frequency_scale=float(options.frequency_scale),
+        total=total,
+        far_worth=math.pow(called_size or 1, -options.distance_power),
+        misses=[
+            weight * miss_chance(weight / size, total, options.cache_size, entries)
+            for weight, size in zip(chains.weight, chains.size, strict=True)
+        ],
+    )
+    calls = sorted(graph.calls, key=itemgetter(0))
+    clusters = merge_greedily(
+        chains, graph.sizes, calls, model, exact_length=options.max_chain_size
+    )
+    return renumbered(clusters, graph.nodes)
+
+
 class _Model(NamedTuple):
     cache_entries: float
     cache_size: int
@@ -50,117 +69,48 @@ class _Model(NamedTuple):
     total: float
     far_worth: float
     """What a call is worth while its ends are in different chains."""
+    misses: list[float]
+    """By chain."""
+
+    def score(
+        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int
+    ) -> tuple[float, bool]:
+        if chains.length[source] + chains.length[target] > self.max_chain_size:
+            return 0.0, True
+        ahead = behind = apart = 0.0
+        call = pair
+        while call != NONE:
+            weight = pairs.weight[call]
+            distance_ahead, distance_behind = distances(chains, pairs, call, source)
+            ahead += weight * math.pow(distance_ahead or _ZERO_DISTANCE, self.exponent)
+            behind += weight * math.pow(distance_behind or _ZERO_DISTANCE, self.exponent)
+            apart += weight * self.far_worth
+            call = pairs.next_call[call]
+        misses = self.misses[source] + self.misses[target]
+        frequency_gain = self.frequency_scale * (misses - _misses(self, chains, source, target))
+        ahead, behind = ahead - apart + frequency_gain, behind - apart + frequency_gain
+        smaller = min(chains.size[source], chains.size[target])
+        ahead = ahead / smaller if ahead >= 0 else ahead
+        behind = behind / smaller if behind >= 0 else behind
+        if abs(ahead - behind) < _EPSILON:
+            source_leads = chains.first[source] < chains.first[target]
+        else:
+            source_leads = behind <= ahead + _EPSILON
+        gain = ahead if source_leads else behind
+        return (gain if gain > _EPSILON else 0.0), source_leads
+
+    def note_merge(
+        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int, ahead: bool
+    ) -> None:
+        self.misses[source] = self.misses[target] = _misses(self, chains, source, target)
 
 
-def order(problem: Problem, options: Options) -> Clusters:
-    problem.require("calls")
-    number: dict[int, int] = {}
-    calls = [
-        (number.setdefault(caller, len(number)), number.setdefault(callee, len(number)), weight)
-        for caller, callee, weight in problem.calls
-        if weight
-    ]
-    nodes = list(number)
-    calls = sorted((call for call in calls if call[0] != call[1]), key=itemgetter(0))
-    if not calls:
-        return [[node] for node in nodes]
-    sizes = [problem.sizes[node] for node in nodes]
-    incoming, outgoing = [0] * len(nodes), [0] * len(nodes)
-    for caller, callee, weight in calls:
-        outgoing[caller] += weight
-        incoming[callee] += weight
-    called_size = sum(size or 1 for size, weight in zip(sizes, incoming, strict=True) if weight)
-    model = _Model(
-        float(options.cache_entries),
-        options.cache_size,
-        options.max_chain_size,
-        -float(options.distance_power),
-        float(options.frequency_scale),
-        float(sum(incoming)),
-        float(called_size) ** -options.distance_power,
-    )
-    chains, *_ = kernel.run(
-        _merge_chains,
-        Chains.of_single_nodes(sizes, list(map(max, incoming, outgoing))),
-        Pairs.of_single_calls(sizes, *zip(*calls, strict=True)),
-        PairQueue.with_room_for(len(calls)),
-        [0.0] * len(nodes),
-        model,
-        compiled=len(calls) >= _COMPILE_FROM_CALLS,
-    )
-    return [[nodes[node] for node in chain] for chain in chains.by_density()]
-
-
-def _merge_chains(
-    chains: Chains, pairs: Pairs, queue: PairQueue, misses: list[float], model: _Model
-) -> None:
-    list_ends(chains, pairs)
-    for chain in range(len(misses)):
-        gather(chains, pairs, queue, chain)
-        misses[chain] = _misses(chains.weight[chain], chains.size[chain], model)
-    for pair in range(len(pairs.caller)):
-        if pairs.last_call[pair] != NONE:
-            _enqueue(chains, pairs, queue, misses, model, pair)
-    while queue.count[0]:
-        pair = queue.pair[0]
-        chain = merge(chains, pairs, pair, _score(chains, pairs, misses, model, pair)[1])
-        gather(chains, pairs, queue, chain)
-        misses[chain] = _misses(chains.weight[chain], chains.size[chain], model)
-        end = pairs.first_end[chain]
-        while end != NONE:
-            _enqueue(chains, pairs, queue, misses, model, end >> 1)
-            end = pairs.next_end[end]
-
-
-@kernel.step
-def _enqueue(
-    chains: Chains, pairs: Pairs, queue: PairQueue, misses: list[float], model: _Model, pair: int
-) -> None:
-    source, target = chains.chain_of[pairs.caller[pair]], chains.chain_of[pairs.callee[pair]]
-    score = 0.0
-    if chains.length[source] + chains.length[target] <= model.max_chain_size:
-        score = _score(chains, pairs, misses, model, pair)[0]
-    if score > _EPSILON:
-        rank = chains.first[source] * len(misses) + chains.first[target]
-        pair_queue.put(queue, pair, score, rank)
-    else:
-        pair_queue.remove(queue, pair)
-
-
-@kernel.step
-def _score(
-    chains: Chains, pairs: Pairs, misses: list[float], model: _Model, pair: int
-) -> tuple[float, bool]:
-    """The gain of the pair's better order, and whether that has the caller's chain in front."""
-    source, target = chains.chain_of[pairs.caller[pair]], chains.chain_of[pairs.callee[pair]]
-    ahead = behind = apart = 0.0
-    call = pair
-    while call != NONE:
-        distance_ahead, distance_behind = distances(chains, pairs, call, source)
-        ahead += pairs.weight[call] * max(float(distance_ahead), 0.1) ** model.exponent
-        behind += pairs.weight[call] * max(float(distance_behind), 0.1) ** model.exponent
-        apart += pairs.weight[call] * model.far_worth
-        call = pairs.next_call[call]
-    merged_misses = _misses(
-        chains.weight[source] + chains.weight[target],
-        chains.size[source] + chains.size[target],
-        model,
-    )
-    frequency_gain = model.frequency_scale * (misses[source] + misses[target] - merged_misses)
-    smaller = min(chains.size[source], chains.size[target])
-    ahead, behind = ahead - apart + frequency_gain, behind - apart + frequency_gain
-    ahead = ahead / smaller if ahead >= 0 else ahead
-    behind = behind / smaller if behind >= 0 else behind
-    if abs(ahead - behind) < _EPSILON:
-        caller_first = chains.first[source] < chains.first[target]
-    else:
-        caller_first = behind <= ahead + _EPSILON
-    return (ahead if caller_first else behind), caller_first
-
-
-@kernel.step
-def _misses(weight: float, size: int, model: _Model) -> float:
-    return weight * miss_chance(weight / size, model.total, model.cache_size, model.cache_entries)
+@step
+def _misses(model: _Model, chains: Chains, source: int, target: int) -> float:
+    """The misses of two chains as one."""
+    weight = chains.weight[source] + chains.weight[target]
+    density = weight / (chains.size[source] + chains.size[target])
+    return weight * miss_chance(density, model.total, model.cache_size, model.cache_entries)
 
 
 ALGORITHM = Algorithm("Cache-directed sort of the call graph, equal to lld's.", order, Options)

@@ -10,7 +10,7 @@ _ABSENT = -1
 class PairQueue(NamedTuple):
     """A binary heap: the highest score first, then the lowest rank."""
 
-    count: list[int]
+    length: list[int]
     """One number, in a list so that a kernel can change it."""
     # By slot.
     pair: list[int]
@@ -28,8 +28,8 @@ class PairQueue(NamedTuple):
 def put(queue: PairQueue, pair: int, score: float, rank: int) -> None:
     slot = queue.slot[pair]
     if slot == _ABSENT:
-        slot = queue.count[0]
-        queue.count[0] += 1
+        slot = queue.length[0]
+        queue.length[0] += 1
     _settle(queue, slot, pair, score, rank)
 
 
@@ -38,8 +38,8 @@ def remove(queue: PairQueue, pair: int) -> None:
     slot = queue.slot[pair]
     if slot != _ABSENT:
         queue.slot[pair] = _ABSENT
-        last = queue.count[0] - 1
-        queue.count[0] = last
+        last = queue.length[0] - 1
+        queue.length[0] = last
         if slot != last:
             _settle(queue, slot, queue.pair[last], queue.score[last], queue.rank[last])
 
@@ -47,16 +47,16 @@ def remove(queue: PairQueue, pair: int) -> None:
 @step
 def _settle(queue: PairQueue, slot: int, pair: int, score: float, rank: int) -> None:
     """Fill the hole at `slot` with an entry, moving the hole up or down to where that belongs."""
-    count, pairs, scores, ranks, slots = queue
+    length, pairs, scores, ranks, slots = queue
     while True:
         other = (slot - 1) >> 1
         if slot == 0 or not _precedes(score, rank, scores[other], ranks[other]):
             other = 2 * slot + 1
-            if other + 1 < count[0] and _precedes(
+            if other + 1 < length[0] and _precedes(
                 scores[other + 1], ranks[other + 1], scores[other], ranks[other]
             ):
                 other += 1
-            if other >= count[0] or not _precedes(scores[other], ranks[other], score, rank):
+            if other >= length[0] or not _precedes(scores[other], ranks[other], score, rank):
                 break
         pairs[slot], scores[slot], ranks[slot] = pairs[other], scores[other], ranks[other]
         slots[pairs[slot]] = slot

@@ -1,11 +1,109 @@
-"""startup: touch as few pages as possible early in a run, by placing code as it is first needed."""
+"""startup: touch as few pages as possible early in a run, by placing code as it is first needed.
 
-from linkorder.algorithms.problem import Algorithm, Clusters, NoOptions, Problem
+One run gives its first-call order. With several, each run has an urgency for each function: none
+if it never calls it, and more the sooner it does. A run loads a chain as soon as it needs any part,
+so a chain costs its size times the highest urgency that each run has for it. Of the chains that
+follow each other in some run, the two whose merge adds the least cost are merged, again and again.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from linkorder.algorithms.chains import Chains
+from linkorder.algorithms.graph import renumbered
+from linkorder.algorithms.greedy import Pairs, merge_greedily
+from linkorder.algorithms.kernel import step
+from linkorder.algorithms.problem import Algorithm, Clusters, Problem
+from linkorder.fields import setting
+
+_EXACT_LENGTH = 16
 
 
-def order(problem: Problem, options: NoOptions) -> Clusters:
-    problem.require("runs")
-    return [list(dict.fromkeys(node for run in problem.runs for node in run))]
+@dataclass(frozen=True)
+class Options:
+    max_runs: int = setting(
+        64,
+        "Most runs to weigh, picked evenly. What only the others need goes last.",
+        minimum=1,
+        maximum=1024,
+    )
 
 
-ALGORITHM = Algorithm("First-call order, for the fewest pages touched early.", order)
+def order(problem: Problem, options: Options) -> Clusters:
+    problem.require("runs", "windows")
+    windows = problem.windows
+    runs = problem.runs or [[windows.site_functions[site] for site in windows.members]]
+    runs = [list(dict.fromkeys(run)) for run in runs if run]
+    count = min(len(runs), options.max_runs)
+    weighed = [runs[index * len(runs) // count] for index in range(count)]
+    clusters = _group(weighed, problem.sizes) if count > 1 else weighed
+    placed = {node for cluster in clusters for node in cluster}
+    rest = list(dict.fromkeys(node for run in runs for node in run if node not in placed))
+    return [*clusters, rest] if rest else clusters
+
+
+def _group(runs: list[list[int]], node_sizes: list[int]) -> Clusters:
+    number: dict[int, int] = {}
+    runs = [[number.setdefault(node, len(number)) for node in run] for run in runs]
+    sizes = [node_sizes[node] or 1 for node in number]
+    urgency, weights = [0.0] * (len(sizes) * len(runs)), [0.0] * len(sizes)
+    for column, run in enumerate(runs):
+        for position, node in enumerate(run, start=1):
+            urgency[node * len(runs) + column] = value = _urgency(position / len(run))
+            weights[node] += value * sizes[node]
+    successions = dict.fromkeys(pair for run in runs for pair in pairwise(run))
+    neighbours = [(earlier, later, 1) for earlier, later in successions]
+    chains = Chains.of_single_nodes(sizes, weights)
+    model = _Model(len(runs), urgency, urgency.copy())
+    clusters = merge_greedily(chains, sizes, neighbours, model, exact_length=_EXACT_LENGTH)
+    return renumbered(clusters, list(number))
+
+
+def _urgency(progress: float) -> float:
+    """Each halving of the time to the first call counts as much as being called at all."""
+    return 1 - math.log2(progress)
+
+
+class _Model(NamedTuple):
+    runs: int
+    node_urgency: list[float]
+    """A row for each node, with a column for each run."""
+    chain_urgency: list[float]
+    """Likewise, the highest in each chain."""
+
+    def score(
+        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int
+    ) -> tuple[float, bool]:
+        added = 0.0
+        for run in range(self.runs):
+            lead = self.chain_urgency[source * self.runs + run]
+            lead -= self.chain_urgency[target * self.runs + run]
+            added += lead * chains.size[target] if lead > 0 else -lead * chains.size[source]
+        ahead = _gap(self, chains.last[source], chains.first[target])
+        behind = _gap(self, chains.last[target], chains.first[source])
+        return 1 / (1 + added), ahead <= behind
+
+    def note_merge(
+        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int, ahead: bool
+    ) -> None:
+        for run in range(self.runs):
+            one, other = source * self.runs + run, target * self.runs + run
+            highest = max(self.chain_urgency[one], self.chain_urgency[other])
+            self.chain_urgency[one] = self.chain_urgency[other] = highest
+
+
+@step
+def _gap(model: _Model, node: int, other: int) -> float:
+    """How unlike the runs' needs for two nodes are."""
+    gap = 0.0
+    for run in range(model.runs):
+        gap += abs(
+            model.node_urgency[node * model.runs + run]
+            - model.node_urgency[other * model.runs + run]
+        )
+    return gap
+
+
+ALGORITHM = Algorithm("First-call order, for the fewest pages touched early.", order, Options)

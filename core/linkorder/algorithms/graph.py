@@ -1,0 +1,89 @@
+"""The views of a problem that several algorithms start from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from linkorder.algorithms.problem import Clusters, Problem
+from linkorder.fields import setting
+
+
+def max_cluster_size_setting() -> Any:
+    return setting(1 << 20, "Most bytes in one cluster.", minimum=1)
+
+
+def call_site(caller_size: int) -> int:
+    """Profiles don't say where a call sits, so it is taken to be halfway into its caller."""
+    return (caller_size + 1) // 2
+
+
+def nodes_that_ran(problem: Problem) -> list[int]:
+    """The ends of the calls with weight, as first seen, and then what other evidence adds."""
+    nodes = [node for call in problem.calls if call[2] for node in call[:2]]
+    nodes += (node for node, samples in enumerate(problem.samples) if samples)
+    for run in problem.runs:
+        nodes += run
+    nodes += problem.windows.site_functions
+    return list(dict.fromkeys(nodes))
+
+
+def incoming_weights(problem: Problem) -> list[int]:
+    """For each node, the calls to it, its own included."""
+    weights = [0] * len(problem.sizes)
+    for _, callee, weight in problem.calls:
+        weights[callee] += weight
+    return weights
+
+
+def execution_counts(problem: Problem) -> Sequence[float]:
+    """For each node its samples; failing those its calls, or else the windows that it ran in."""
+    if any(problem.samples):
+        return problem.samples
+    if problem.calls:
+        return incoming_weights(problem)
+    windows, counts = problem.windows, [0.0] * len(problem.sizes)
+    for (start, end), weight in zip(pairwise(windows.starts), windows.weights, strict=True):
+        for node in {windows.site_functions[site] for site in windows.members[start:end]}:
+            counts[node] += weight
+    return counts
+
+
+@dataclass
+class CallGraph:
+    """The nodes that ran, numbered afresh, and the calls with weight from one to another."""
+
+    nodes: list[int]
+    """Each node's number in the problem."""
+    sizes: list[int]
+    """At least 1."""
+    samples: list[int]
+    calls: list[tuple[int, int, int]]
+    incoming: list[int]
+    outgoing: list[int]
+
+    @classmethod
+    def of(cls, problem: Problem) -> "CallGraph":
+        problem.require("calls")
+        nodes = nodes_that_ran(problem)
+        number = {node: index for index, node in enumerate(nodes)}
+        calls = [
+            (number[caller], number[callee], weight)
+            for caller, callee, weight in problem.calls
+            if weight and caller != callee
+        ]
+        incoming, outgoing = [0] * len(nodes), [0] * len(nodes)
+        for caller, callee, weight in calls:
+            outgoing[caller] += weight
+            incoming[callee] += weight
+        sizes = [problem.sizes[node] or 1 for node in nodes]
+        samples = [problem.samples[node] for node in nodes] if problem.samples else [0] * len(nodes)
+        return cls(nodes, sizes, samples, calls, incoming, outgoing)
+
+    def counts(self) -> list[int]:
+        """Each node's samples, or its incoming calls if those are more."""
+        return list(map(max, self.samples, self.incoming))
+
+
+def renumbered(clusters: Clusters, nodes: list[int]) -> Clusters:
+    return [[nodes[node] for node in cluster] for cluster in clusters]

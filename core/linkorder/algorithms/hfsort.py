@@ -1,0 +1,63 @@
+"""hfsort, or call-chain clustering (C3): each function goes behind its most frequent caller.
+
+The densest functions choose first. From a call graph alone the layout equals lld's. Where the
+profile has samples too, they weigh the functions, as in BOLT.
+"""
+
+from dataclasses import dataclass
+
+from linkorder.algorithms.chains import NONE, Chains, join
+from linkorder.algorithms.graph import incoming_weights, max_cluster_size_setting
+from linkorder.algorithms.problem import Algorithm, Clusters, Problem
+from linkorder.fields import setting
+
+
+@dataclass(frozen=True)
+class Options:
+    max_cluster_size: int = max_cluster_size_setting()
+    min_caller_percent: int = setting(
+        10,
+        "The share of a function's weight that a caller needs to draw it.",
+        minimum=0,
+        maximum=100,
+    )
+    max_density_drop: float = setting(
+        8.0, "How many times a merge may thin out the caller's cluster.", minimum=1
+    )
+    use_samples: bool = setting(True, "Weigh functions by their own samples, if there are any.")
+
+
+def order(problem: Problem, options: Options) -> Clusters:
+    problem.require("calls")
+    sampled = options.use_samples and any(problem.samples)
+    weights = problem.samples if sampled else incoming_weights(problem)
+    caller_of, calls_from_caller = [NONE] * len(weights), [0] * len(weights)
+    for caller, callee, weight in problem.calls:
+        if weight > calls_from_caller[callee] and caller != callee:
+            caller_of[callee], calls_from_caller[callee] = caller, weight
+
+    def follows_caller(node: int) -> bool:
+        margin = calls_from_caller[node] * 100 - weights[node] * options.min_caller_percent
+        if sampled:
+            return margin >= 0 and weights[node] > 0 and weights[caller_of[node]] > 0
+        return margin > 0
+
+    chains = Chains.of_single_nodes(problem.sizes, weights)
+    chain_of, sizes, chain_weights = chains.chain_of, chains.size, chains.weight
+    followers = [node for node in chain_of if caller_of[node] != NONE and follows_caller(node)]
+    followers.sort(key=lambda node: -_density(chain_weights[node], sizes[node]))
+    for node in followers:
+        front, back = chain_of[caller_of[node]], chain_of[node]
+        size = sizes[front] + sizes[back]
+        if front != back and size <= options.max_cluster_size:
+            least = _density(chain_weights[front], sizes[front]) / options.max_density_drop
+            if _density(chain_weights[front] + chain_weights[back], size) >= least:
+                join(chains, front, back)
+    return [chain for chain in chains.by_density() if not sampled or weights[chain[0]]]
+
+
+def _density(weight: float, size: int) -> float:
+    return weight / size if size else 0.0
+
+
+ALGORITHM = Algorithm("Call-chain clustering (C3), equal to lld's.", order, Options)

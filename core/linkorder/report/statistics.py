@@ -1,0 +1,92 @@
+"""How well a layout suits a profile. The addresses may come from an order or a linked binary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from linkorder.algorithms.graph import call_site, execution_counts, nodes_that_ran
+from linkorder.algorithms.problem import Clusters, Problem
+
+CALL_RANGES = (64, 4096, 2 << 20)
+"""A cache line, a page and a huge page."""
+
+
+@dataclass(frozen=True)
+class Statistics:
+    hot_functions: int
+    hot_bytes: int
+    clusters: int | None
+    """None if the layout didn't come with any."""
+    total_calls: int
+    """Self-calls are left out, here and below: no order changes them."""
+    mean_call_distance: float | None
+    """Bytes from call site to callee, weighted by calls. None without calls."""
+    share_within: dict[int, float]
+    """For each of `CALL_RANGES`, the share of calls that go no further. Empty without calls."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    node: int
+    start: int
+    size: int
+    new_pages: range
+    """The numbers of the pages that it is the first hot function on: a border lies before each."""
+
+
+@dataclass(frozen=True)
+class ClusterDetail:
+    size: int
+    density: float
+    """Execution counts for each byte."""
+    functions: list[Placement]
+
+
+def layout_statistics(
+    problem: Problem, addresses: Sequence[int], clusters: Clusters | None = None
+) -> Statistics:
+    """`addresses` has each node's start."""
+    hot = nodes_that_ran(problem)
+    calls = [
+        (abs(addresses[callee] - addresses[caller] - call_site(problem.sizes[caller])), weight)
+        for caller, callee, weight in problem.calls
+        if caller != callee
+    ]
+    total = sum(weight for _, weight in calls)
+    travelled = sum(distance * weight for distance, weight in calls)
+    return Statistics(
+        hot_functions=len(hot),
+        hot_bytes=sum(problem.sizes[node] for node in hot),
+        clusters=None if clusters is None else len(clusters),
+        total_calls=total,
+        mean_call_distance=travelled / total if total else None,
+        share_within={
+            limit: sum(weight for distance, weight in calls if distance <= limit) / total
+            for limit in (CALL_RANGES if total else ())
+        },
+    )
+
+
+def layout_detail(
+    problem: Problem,
+    addresses: Sequence[int],
+    clusters: Clusters | None = None,
+    page_size: int = 4096,
+) -> list[ClusterDetail]:
+    """Each cluster with its functions. Without clusters, the hot functions by address are one."""
+    if clusters is None:
+        clusters = [sorted(nodes_that_ran(problem), key=addresses.__getitem__)]
+    placements = {}
+    next_page = 0
+    for start, node in sorted((addresses[node], node) for nodes in clusters for node in nodes):
+        size = problem.sizes[node]
+        end_page = (start + size - 1) // page_size + 1 if size else 0
+        pages = range(max(next_page, start // page_size), end_page)
+        placements[node] = Placement(node, start, size, pages)
+        next_page = max(next_page, end_page)
+    counts = execution_counts(problem)
+    details = []
+    for nodes in filter(None, clusters):
+        size = sum(problem.sizes[node] for node in nodes)
+        density = sum(counts[node] for node in nodes) / (size or 1)
+        details.append(ClusterDetail(size, density, [placements[node] for node in nodes]))
+    return details
