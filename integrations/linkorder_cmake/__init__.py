@@ -1,1 +1,5 @@
-"""linkorder adapter."""
+"""linkorder for CMake."""
+
+from linkorder_cmake.adapter import CMakeAdapter
+
+ADAPTER = CMakeAdapter()

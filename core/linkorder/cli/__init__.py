@@ -62,19 +62,42 @@ def _parser(argv: list[str]) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"linkorder {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    chosen = next((word for word in argv if word in COMMANDS), None)
+    chosen = next((word for word in argv if not word.startswith("-")), None)
     # The launcher runs on every link, so only the chosen command is loaded.
-    for name in [chosen] if chosen else COMMANDS:
+    modules = {name: f"{__name__}.{name}" for name in COMMANDS}
+    if chosen not in COMMANDS:
+        modules |= _add_adapters(parser)
+    for name in [chosen] if chosen in modules else COMMANDS:
         command = commands.add_parser(
             name,
-            help=COMMANDS[name],
+            help=COMMANDS.get(name),
             parents=[common],
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        if chosen:
-            module = import_module(f"{__name__}.{name}")
+        if name == chosen:
+            module = import_module(modules[name])
             command.description = module.__doc__
             command.epilog = "examples:" + module.EXAMPLES
             command.set_defaults(run=module.run)
             module.add_arguments(command)
     return parser
+
+
+def _add_adapters(parser: argparse.ArgumentParser) -> dict[str, str]:
+    """Add the adapters' options, and return the modules of their hidden commands."""
+    from linkorder.build.adapter import load_adapters
+
+    modules: dict[str, str] = {}
+    for adapter in load_adapters():
+        modules |= adapter.commands
+        for option, query in adapter.queries.items():
+            parser.add_argument(option, action=_Print, nargs=0, const=query.value, help=query.help)
+    return modules
+
+
+class _Print(argparse.Action):
+    """Unlike argparse's version action, it doesn't wrap the text."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(self.const)
+        parser.exit()

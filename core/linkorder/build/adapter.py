@@ -1,0 +1,144 @@
+"""What `linkorder build` and `linkorder init` need from a build system.
+
+A package registers an instance of `Adapter` in the `linkorder.adapters` entry-point group.
+Every adapter is imported to be asked about a project, so it imports its build system late.
+"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from linkorder import messages
+from linkorder.errors import LinkOrderError, UsageError, nearest
+
+ENTRY_POINT_GROUP = "linkorder.adapters"
+
+Kind = Literal["executable", "shared", "module"]
+
+
+@dataclass(frozen=True)
+class Project:
+    """One run of `linkorder build`. Paths are absolute."""
+
+    source: Path
+    build: Path
+    config: Path
+    arguments: tuple[str, ...] = ()
+    """The user's arguments for configuring."""
+    jobs: int = 1
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """What configuring found out."""
+
+    compilers: tuple[tuple[str, ...], ...] = ()
+    """The command of each C and C++ compiler that the project uses."""
+    flags: tuple[str, ...] = ()
+    """Every compile flag that any target has, linkorder's own included or not."""
+    cross: bool = False
+    elf: bool = True
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    command: tuple[str, ...]
+    """With `{target:NAME}` for a program of the project, and `{build}` for the build folder."""
+    folder: Path | None = None
+    """Where it runs, unless that is in the build folder."""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    targets: list[Target] = field(default_factory=list)
+    tests: list[Test] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Query:
+    """An option of `linkorder` that prints a value and exits."""
+
+    help: str
+    value: str
+
+
+class Adapter(ABC):
+    name: str
+    project_files: tuple[str, ...]
+    """A source folder with one of these is a project of this build system."""
+    rank: int = 0
+    """The highest wins in a project with several build systems."""
+    queries: Mapping[str, Query] = {}
+    """By option, with its dashes."""
+    commands: Mapping[str, str] = {}
+    """Hidden commands for the adapter's own use: the name of a module like those in cli/."""
+
+    def detects(self, source: Path) -> bool:
+        return any((source / name).is_file() for name in self.project_files)
+
+    def claims(self, build: Path, arguments: tuple[str, ...]) -> bool:
+        """Whether the build folder or the arguments are clearly this build system's."""
+        return False
+
+    def default_build(self, source: Path) -> Path:
+        return source / "build"
+
+    @abstractmethod
+    def configure(self, project: Project) -> Toolchain:
+        """Set the build up to follow `Plan(project.config, project.build)`, opted in or not.
+
+        It is called again whenever the plan's PGO flags change. With nothing changed, it must
+        leave nothing to rebuild.
+        """
+
+    @abstractmethod
+    def build(self, project: Project, environment: Mapping[str, str]) -> None:
+        """Build the default targets. The variables in `environment` have to reach the launcher."""
+
+    @abstractmethod
+    def inventory(self, source: Path, scratch: Path, arguments: tuple[str, ...] = ()) -> Inventory:
+        """Quietly list the linked targets and the tests. `scratch` is an empty folder."""
+
+
+def load_adapters() -> list[Adapter]:
+    from importlib.metadata import entry_points
+
+    adapters: list[Adapter] = [point.load() for point in entry_points(group=ENTRY_POINT_GROUP)]
+    return sorted(adapters, key=lambda adapter: (-adapter.rank, adapter.name))
+
+
+def find_adapter(
+    source: Path,
+    build: Path | None = None,
+    arguments: tuple[str, ...] = (),
+    name: str | None = None,
+) -> Adapter:
+    """The adapter for the project in `source`; the one called `name`, if given."""
+    adapters = load_adapters()
+    if name is not None:
+        by_name = {adapter.name.lower(): adapter for adapter in adapters}
+        if name.lower() not in by_name:
+            raise UsageError(f"unknown build system '{name}'{nearest(name, by_name)}")
+        adapters = [by_name[name.lower()]]
+    if not os.path.isdir(source):
+        raise UsageError(f"{source} is not a folder")
+    found = [adapter for adapter in adapters if adapter.detects(source)]
+    if not found:
+        files = ", ".join(file for adapter in adapters for file in adapter.project_files)
+        raise LinkOrderError(
+            f"{source} has none of {files}; other builds can call `linkorder link` themselves"
+        )
+    claiming = [one for one in found if one.claims(build or one.default_build(source), arguments)]
+    if len(found) > 1 and not claiming:
+        messages.say(f"using {found[0].name}; the project also has {found[1].name} files")
+    return (claiming or found)[0]

@@ -1,0 +1,36 @@
+"""The PGO flags that a build folder is compiled with, kept where every adapter finds them."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from linkorder.files import write_atomically
+from linkorder.state import STATE_FOLDER
+
+
+@dataclass(frozen=True)
+class PgoFlags:
+    compile: list[str] = field(default_factory=list)
+    """For the C and C++ of the `pgo` targets and of the libraries inside them, or of everything."""
+    link: list[str] = field(default_factory=list)
+    """For every link: a target without `pgo` may share an instrumented library."""
+    trained_for: str = ""
+    """Identifies the compiler and the workloads, once the flags apply a finished profile."""
+
+    @staticmethod
+    def load(build: Path) -> "PgoFlags":
+        try:
+            return PgoFlags(**json.loads(_file(build).read_bytes()))
+        except FileNotFoundError:
+            return PgoFlags()
+
+    def save(self, build: Path) -> None:
+        write_atomically(_file(build), json.dumps(asdict(self)))
+
+
+def pgo_folder(build: Path) -> Path:
+    return build / STATE_FOLDER / "pgo"
+
+
+def _file(build: Path) -> Path:
+    return pgo_folder(build) / "flags.json"

@@ -1,0 +1,41 @@
+"""Runs build tools and compilers."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from linkorder import messages
+from linkorder.errors import LinkOrderError
+from linkorder.files import decode
+
+
+class ToolError(LinkOrderError):
+    """A tool is missing, or failed."""
+
+
+def run_tool(
+    command: Sequence[str | Path],
+    *,
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    capture: bool = False,
+) -> str:
+    """Run a tool, with `environment` added to ours.
+
+    With `capture`, its standard output is returned, and shown only if it fails.
+    """
+    words = [str(word) for word in command]
+    messages.detail(shlex.join(words))
+    pipe = subprocess.PIPE if capture else None
+    try:
+        result = subprocess.run(
+            words, cwd=folder, env={**os.environ, **(environment or {})}, stdout=pipe, stderr=pipe
+        )
+    except FileNotFoundError as error:
+        raise ToolError(f"{error.filename} was not found; install it or add it to PATH") from None
+    if result.returncode != 0:
+        output = "\n" + decode(result.stdout + result.stderr).rstrip() if capture else ""
+        raise ToolError(f"`{shlex.join(words)}` failed with status {result.returncode}{output}")
+    return decode(result.stdout) if capture else ""

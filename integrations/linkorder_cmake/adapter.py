@@ -1,0 +1,129 @@
+"""Drives CMake for `linkorder build` and `linkorder init`."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from linkorder.build.adapter import (
+    Adapter,
+    Inventory,
+    Kind,
+    Project,
+    Query,
+    Target,
+    Test,
+    Toolchain,
+)
+from linkorder.build.plan import SELF_COMMAND, write_if_changed
+from linkorder.build.tools import run_tool
+from linkorder.errors import LinkOrderError
+from linkorder.state import STATE_FOLDER
+from linkorder_cmake import fileapi
+from linkorder_cmake.syntax import call, quote
+
+CMAKE_FOLDER = Path(__file__).with_name("cmake")
+PLATFORM_FILE = "cmake-platform.json"
+KINDS: dict[str, Kind] = {
+    "EXECUTABLE": "executable",
+    "SHARED_LIBRARY": "shared",
+    "MODULE_LIBRARY": "module",
+}
+
+
+class CMakeAdapter(Adapter):
+    name = "CMake"
+    project_files = ("CMakeLists.txt",)
+
+    def __init__(self) -> None:
+        self.queries = {
+            "--cmakedir": Query("print the folder of LinkOrderConfig.cmake", str(CMAKE_FOLDER))
+        }
+        self.commands = {"cmake-plan": "linkorder_cmake.plan_command"}
+
+    def claims(self, build: Path, arguments: tuple[str, ...]) -> bool:
+        return (build / "CMakeCache.txt").is_file() or any(
+            word.startswith(("-DCMAKE_", "-G", "--preset", "--toolchain")) for word in arguments
+        )
+
+    def configure(self, project: Project) -> Toolchain:
+        platform = project.build / STATE_FOLDER / PLATFORM_FILE
+        platform.unlink(missing_ok=True)
+        fileapi.request(project.build)
+        folders = ["-S", str(project.source), "-B", str(project.build)]
+        # Ours comes last, to add to what the user's arguments set.
+        run_tool(["cmake", *folders, *project.arguments, "-C", _write_injection(project)])
+        if not platform.is_file():
+            raise LinkOrderError(
+                "CMake didn't load linkorder: it is older than 3.24, or the project sets "
+                "CMAKE_PROJECT_TOP_LEVEL_INCLUDES and has to call linkorder_enable() itself"
+            )
+        reply = fileapi.Reply(project.build)
+        return Toolchain(
+            reply.compilers(), reply.compile_flags(), **json.loads(platform.read_bytes())
+        )
+
+    def build(self, project: Project, environment: Mapping[str, str]) -> None:
+        run_tool(
+            ["cmake", "--build", project.build, "--parallel", str(project.jobs)],
+            environment=environment,
+        )
+
+    def inventory(self, source: Path, scratch: Path, arguments: tuple[str, ...] = ()) -> Inventory:
+        # An opted-in project must configure before it has a linkorder.yaml.
+        stub = scratch / "LinkOrderConfig.cmake"
+        stub.write_text("function(linkorder_enable)\nendfunction()\n")
+        build = scratch.resolve() / "build"
+        fileapi.request(build)
+        command = ["cmake", "-S", str(source), "-B", str(build), f"-DLinkOrder_DIR={scratch}"]
+        run_tool([*command, *arguments], capture=True)
+        reply = fileapi.Reply(build)
+        linked = [target for target in reply.targets if target["type"] in KINDS]
+        kinds = {target["name"]: KINDS[target["type"]] for target in linked}
+        outputs = {build / target["artifacts"][0]["path"]: target["name"] for target in linked}
+        targets = [Target(name, kind) for name, kind in sorted(kinds.items())]
+        return Inventory(targets, _list_tests(build, reply.configuration, outputs))
+
+
+def _write_injection(project: Project) -> Path:
+    """An initial-cache script that makes CMake enable linkorder, now and in later runs."""
+    folder = project.build / STATE_FOLDER
+    enable, cache = folder / "enable.cmake", folder / "cache.cmake"
+    config = quote(f"--config={project.config}")
+    write_if_changed(
+        enable,
+        call("set_property", "GLOBAL", "PROPERTY", "_LINKORDER_COMMAND", *SELF_COMMAND)
+        + call("include", CMAKE_FOLDER / "LinkOrder.cmake")
+        + f'_linkorder_add_project("${{CMAKE_SOURCE_DIR}}" {config})\n',
+    )
+    write_if_changed(
+        cache,
+        f"set(includes ${{CMAKE_PROJECT_TOP_LEVEL_INCLUDES}} {quote(enable)})\n"
+        "list(REMOVE_DUPLICATES includes)\n"
+        'set(CMAKE_PROJECT_TOP_LEVEL_INCLUDES "${includes}" CACHE STRING "" FORCE)\n'
+        "unset(includes)\n"
+        + call("set", "LinkOrder_DIR", CMAKE_FOLDER, "CACHE", "PATH", "", "FORCE"),
+    )
+    return cache
+
+
+def _list_tests(build: Path, configuration: str, outputs: dict[Path, str]) -> list[Test]:
+    # CTest leaves out the command of a test whose program doesn't exist.
+    for output in outputs:
+        if output.is_relative_to(build):
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.touch(0o755)
+    chosen = ["-C", configuration] if configuration else []
+    listing = run_tool(["ctest", "--show-only=json-v1", *chosen], folder=build, capture=True)
+    names = {str(output): f"{{target:{name}}}" for output, name in outputs.items()}
+    tests = []
+    for test in json.loads(listing)["tests"]:
+        if "command" in test:
+            properties = {entry["name"]: entry["value"] for entry in test.get("properties", ())}
+            folder = Path(properties.get("WORKING_DIRECTORY", build))
+            command = tuple(
+                names.get(word) or word.replace(str(build), "{build}") for word in test["command"]
+            )
+            tests.append(
+                Test(test["name"], command, None if folder.is_relative_to(build) else folder)
+            )
+    return tests

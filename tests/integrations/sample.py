@@ -1,0 +1,188 @@
+"""The project of the shared behaviour tests, and the drivers that build it.
+
+Each driver_<name>.py beside this file is a build system. `site` is a `Site`.
+
+    project_files(targets, opted_in)  {path: text}: the build files for a list of `Target`
+    configure(site)                   the ordinary configure step, if there is one
+    build(site, target=None, **run)   the ordinary build command; returns `site.run(..., **run)`
+    arguments(site)                   for `linkorder build`, after `--`
+    output(site, target)              the path of a `Target`'s linked file
+    install(site, prefix), clean(site)
+    WITHOUT                           optional: names of tests that make no sense for it
+
+Compilers and flags come from `site.env`: CC, CXX, CFLAGS, CXXFLAGS and LDFLAGS.
+"""
+
+import os
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+
+from support import LINKORDER, assert_placed, layout, run, write
+
+DRIVERS = {
+    path.stem.removeprefix("driver_"): import_module(path.stem)
+    for path in sorted(Path(__file__).parent.glob("driver_*.py"))
+}
+COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    kind: str  # executable, shared, module or static
+    sources: tuple
+    links: tuple = ()  # Names of earlier targets.
+
+
+TARGETS = {
+    target.name: target
+    for target in [
+        Target("steps", "static", ("steps.c",)),
+        Target("app", "executable", ("app.cpp",), ("steps",)),
+        Target("shapes", "shared", ("shapes.c",)),
+        Target("plugin", "module", ("plugin.c",)),
+        Target("host", "executable", ("host.c",), ("shapes",)),
+    ]
+}
+APP = ("steps", "app")
+APP_ORDER = ["step_6", "step_1", "step_4"]
+SHAPES_ORDER = ["shape_5", "shape_0", "shape_3"]
+PLUGIN_ORDER = ["plug_7", "plug_2", "plug_4"]
+
+APP_CONFIG = """\
+targets:
+  app:
+    algorithm: startup
+    train: "{target}"
+    on_error: fail
+"""
+FULL_CONFIG = f"""{APP_CONFIG}\
+  shapes:
+    algorithm: startup
+    train: "{{target:host}} {{target:plugin}}"
+  "plug*":
+    algorithm: user
+    order: plugin.order
+"""
+
+
+def functions(prefix):
+    """Eight functions that the compiler can't fold, with a branch that training never takes."""
+    return "#include <stdio.h>\n" + "".join(
+        f"__attribute__((noinline)) int {prefix}_{n}(int x) {{\n"
+        f'  if (x == {-9 - n}) {{ puts("rare"); fflush(stdout); printf("%d\\n", x); return 0; }}\n'
+        f"  return (x * {2 * n + 3} + {n}) % 1000;\n}}\n"
+        for n in range(8)
+    )
+
+
+SOURCES = {
+    "steps.c": functions("step"),
+    "shapes.c": functions("shape"),
+    "plugin.c": functions("plug"),
+    "plugin.order": "\n".join(PLUGIN_ORDER) + "\n",
+    "app.cpp": """\
+#include <stdio.h>
+#include <stdlib.h>
+extern "C" int step_1(int), step_4(int), step_6(int);
+int main(int argc, char **argv) {
+  if (const char *log = getenv("RUN_LOG")) fputs("run\\n", fopen(log, "a"));
+  int x = 1;
+  for (int i = 0; i < 1000; ++i) x = argc > 1 ? step_6(step_1(step_4(x))) : step_4(step_1(step_6(x)));
+  printf("%d\\n", step_6(1) + step_1(2) + step_4(3));
+  return x < 0;
+}
+""",
+    "host.c": """\
+#include <dlfcn.h>
+#include <stdio.h>
+int shape_0(int), shape_3(int), shape_5(int);
+int main(int argc, char **argv) {
+  int (*plug)(int) = (int (*)(int))dlsym(dlopen(argv[1], RTLD_NOW), "plug_2");
+  printf("%d\\n", plug(shape_3(shape_0(shape_5(argc)))));
+}
+""",
+}
+APP_OUTPUT = "80\n"
+HOST_OUTPUT = "882\n"
+
+
+@dataclass
+class Site:
+    """A copy of the project, with its build folder."""
+
+    driver: object
+    source: Path
+    build: Path
+    env: dict = field(default_factory=dict)
+
+    @classmethod
+    def under(cls, folder, driver, compiler="gcc"):
+        cc, cxx = COMPILERS[compiler]
+        folder = folder / "my projéct"
+        env = {"CC": cc, "CXX": cxx, "CFLAGS": "-O2", "CXXFLAGS": "-O2"}
+        site = cls(driver, folder / "søurce tree", folder / "buïld tree", env)
+        site.env["RUN_LOG"] = str(folder / "runs.log")
+        return site
+
+    def create(self, config=APP_CONFIG, names=APP, *, opted_in):
+        files = self.driver.project_files([TARGETS[name] for name in names], opted_in)
+        write(self.source, SOURCES | files | {"linkorder.yaml": config})
+        return self
+
+    def run(self, *command, env=None, **options):
+        return run(*command, env=self.env | (env or {}), **{"cwd": self.source} | options)
+
+    def linkorder_build(self, *options, arguments=(), **run_options):
+        command = [LINKORDER, "build", self.source, "-B", self.build, "-j1", *options]
+        return self.run(*command, "--", *self.driver.arguments(self), *arguments, **run_options)
+
+    def output(self, name):
+        return self.driver.output(self, TARGETS[name])
+
+    def stamps(self):
+        """Changes whenever something is compiled or linked."""
+        files = [path for path in self.build.parent.rglob("*") if ".linkorder" not in path.parts]
+        return {path: path.stat().st_mtime_ns for path in files if _is_built(path)}
+
+    def rebuilt(self, action):
+        """The names of the objects and programs that `action` writes."""
+        before = self.stamps()
+        action()
+        return {path.name for path, stamp in self.stamps().items() if before.get(path) != stamp}
+
+    def app_runs(self):
+        log = Path(self.env["RUN_LOG"])
+        return len(log.read_text().split()) if log.exists() else 0
+
+    def assert_app_works(self, order=APP_ORDER, app=None):
+        app = app or self.output("app")
+        assert_placed(app, order)
+        assert run(app).stdout == APP_OUTPUT
+
+    def assert_app_is_plain(self):
+        assert layout(self.output("app"), APP_ORDER) == sorted(APP_ORDER)
+        assert run(self.output("app")).stdout == APP_OUTPUT
+
+    def assert_everything_works(self):
+        self.assert_app_works()
+        assert_placed(self.output("shapes"), SHAPES_ORDER)
+        assert_placed(self.output("plugin"), PLUGIN_ORDER)
+        assert run(self.output("host"), self.output("plugin")).stdout == HOST_OUTPUT
+
+
+def _is_built(path):
+    # Configuring may try the compiler out again.
+    if not path.is_file() or any(part.endswith(("-private", "_temp")) for part in path.parts):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) == b"\x7fELF" and not os.path.islink(path)
+
+
+def has_function_sections(site, source):
+    """Whether the object compiled from `source` has a section for each function."""
+    stem = Path(source).stem
+    names = {f"{name}{suffix}" for name in (stem, source) for suffix in (".o", ".os")}
+    (path,) = [path for path in site.stamps() if path.name in names]
+    return ".text." in run("readelf", "-SW", path).stdout.replace(".text.startup ", "")

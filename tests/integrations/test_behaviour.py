@@ -1,0 +1,135 @@
+"""What every build system does alike. sample.py says how to add one."""
+
+import re
+
+import pytest
+from sample import (
+    APP_CONFIG,
+    APP_ORDER,
+    COMPILERS,
+    DRIVERS,
+    FULL_CONFIG,
+    TARGETS,
+    Site,
+    has_function_sections,
+)
+from support import layout, run, write
+
+USER_CONFIG = "targets:\n  app:\n    algorithm: user\n    order: app.order\n    on_error: fail\n"
+BACKWARDS = APP_ORDER[::-1]
+both_compilers = pytest.mark.parametrize("compiler", COMPILERS)
+
+
+def pytest_generate_tests(metafunc):
+    test = metafunc.function.__name__
+    names = [name for name in DRIVERS if test not in getattr(DRIVERS[name], "WITHOUT", ())]
+    metafunc.parametrize("driver", [DRIVERS[name] for name in names], ids=names)
+
+
+@pytest.fixture
+def compiler():
+    return "gcc"
+
+
+@pytest.fixture
+def site(tmp_path, driver, compiler):
+    return Site.under(tmp_path, driver, compiler)
+
+
+@both_compilers
+def test_opted_in_project_orders_every_kind_of_target(site, driver):
+    site.create(FULL_CONFIG, TARGETS, opted_in=True)
+    driver.configure(site)
+    driver.build(site)
+    site.assert_app_works()
+    assert has_function_sections(site, "steps.c")
+
+    driver.build(site, "linkorder-train")
+    driver.build(site)
+    site.assert_everything_works()
+    assert site.rebuilt(lambda: driver.build(site)) == set()
+
+
+@both_compilers
+def test_linkorder_build_orders_an_unmodified_project(site, driver):
+    site.create(FULL_CONFIG + "  hots:\n", TARGETS, opted_in=False)
+    sources = {path: path.read_bytes() for path in site.source.iterdir()}
+    result = site.linkorder_build()
+    site.assert_everything_works()
+    assert "3 of 3 targets ordered" in result.stderr
+    assert "'hots' matches no target; did you mean 'host'?" in result.stdout + result.stderr
+    assert sources == {path: path.read_bytes() for path in sources}
+
+    assert site.rebuilt(site.linkorder_build) == set()
+    assert site.app_runs() == 1
+
+
+def test_yaml_profile_and_order_file_relink_and_nothing_else_does(site, driver):
+    site.create(opted_in=True)
+    driver.configure(site)
+    driver.build(site)
+    site.assert_app_works()
+    app, profile = site.output("app"), site.source / "profiles/app.profile"
+
+    def rebuild():
+        return site.rebuilt(lambda: driver.build(site))
+
+    assert rebuild() == set()
+    site.run("linkorder", "record", "--binary", app, "-o", profile, "--", app, "backwards")
+    assert rebuild() == {app.name}
+    site.assert_app_works(BACKWARDS)
+
+    profile.unlink()
+    assert rebuild() == {app.name}
+    site.assert_app_works()
+
+    for files, order in [
+        ({"linkorder.yaml": USER_CONFIG}, ["step_7", "step_0"]),
+        ({}, ["step_3", "step_2", "step_5"]),
+    ]:
+        write(site.source, files | {"app.order": "\n".join(order)})
+        assert rebuild() == {app.name}
+        site.assert_app_works(order)
+    assert rebuild() == set()
+
+
+def test_install_clean_and_the_users_flags_behave_as_before(site, driver, tmp_path):
+    site.env["CFLAGS"] += " -Dstep_7=users_name"
+    site.env["LDFLAGS"] = "-Wl,--defsym=users_symbol=0"
+    site.create(opted_in=True)
+    driver.configure(site)
+    driver.build(site)
+    assert "users_name" in layout(site.output("app"))
+    assert "users_symbol" in run("nm", site.output("app")).stdout
+
+    driver.install(site, tmp_path / "prefix")
+    site.assert_app_works(app=tmp_path / "prefix/bin/app")
+
+    driver.clean(site)
+    assert not site.output("app").exists()
+    driver.build(site)
+    site.assert_app_works()
+    assert site.app_runs() == 1
+
+
+def test_a_mistake_in_the_yaml_stops_the_build(site, driver):
+    site.create(opted_in=True)
+    driver.configure(site)
+    write(site.source, {"linkorder.yaml": APP_CONFIG + "    algoritm: cdsort\n"})
+    result = driver.build(site, status=None)
+    assert result.returncode != 0
+    assert "linkorder.yaml:6: targets.app: unknown key 'algoritm'" in result.stdout + result.stderr
+
+
+@both_compilers
+def test_pgo_is_applied_once_and_splits_cold_code_off(site, driver):
+    site.create(APP_CONFIG + "    pgo: true\n", TARGETS, opted_in=False)
+    site.linkorder_build()
+    site.assert_app_works()
+    assert "step_6.cold" in layout(site.output("app"))
+    for name in ("app", "host"):
+        assert not re.search("gcov|llvm_prof", run("nm", site.output(name)).stdout)
+    assert site.app_runs() == 2  # Instrumented, then recorded.
+
+    assert site.rebuilt(site.linkorder_build) == set()
+    assert site.app_runs() == 2
