@@ -54,6 +54,8 @@ class LinkRecord:
     symbols: str
     """The output, or its twin with a symbol table when the link strips it."""
     state_root: str
+    cross: bool = False
+    """The output is for another machine, and must not be run."""
     outcome: Outcome = field(default_factory=Outcome)
 
     def save(self) -> None:
@@ -68,7 +70,7 @@ def state_folder(root: Path, output: Path) -> Path:
 
 def find_records(build: Path) -> list[LinkRecord]:
     """The links under `build` whose outputs exist, by target name, and then newest first."""
-    records = []
+    records: list[LinkRecord | None] = []
     for folder, subfolders, _ in os.walk(build):
         if STATE_FOLDER in subfolders:
             subfolders.remove(STATE_FOLDER)

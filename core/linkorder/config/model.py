@@ -63,8 +63,10 @@ class Config:
         if entry is None:
             return None
         settings = self.targets[entry]
-        default_profile = self.path.parent / "profiles" / f"{target}.profile"
-        return replace(settings, profile=settings.profile or (default_profile,))
+        return replace(settings, profile=settings.profile or (self.default_profile(target),))
+
+    def default_profile(self, target: str) -> Path:
+        return self.path.parent / "profiles" / f"{target}.profile"
 
     def unmatched_entries(self, targets: list[str]) -> list[str]:
         """A message for each entry that matches none of a project's targets."""

@@ -108,11 +108,11 @@ class Value:
     def _number(self, kind: type, text: str) -> Any:
         try:
             number = kind(text)
-            if math.isfinite(number):
-                return number
-        except (ValueError, OverflowError):
-            pass
-        self.fail(f"expected {'a whole number' if kind is int else 'a number'}, not '{text}'")
+        except ValueError:
+            number = math.nan
+        if not abs(number) < 2**63:
+            self.fail(f"expected {'a whole number' if kind is int else 'a number'}, not '{text}'")
+        return number
 
     def _command(self) -> Command:
         if isinstance(self.node, SequenceNode):

@@ -17,7 +17,10 @@ class FunctionId(NamedTuple):
     file: str = ""
     """A static function's source file, without folders."""
     twin: int = 0
-    """Which of several functions with this name and file, from 1 in link order; 0 means all."""
+    """Which of several functions of this name, from 1: 0 means all, and -1 the last.
+
+    They count in link order or, where `file` is given, as `match.number_twins` sorts them.
+    """
 
 
 class Call(NamedTuple):

@@ -1,0 +1,56 @@
+"""Print an order for objects, archives or a linked binary."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from linkorder import algorithms, messages
+from linkorder.elf.file import ET_REL, MAGIC, ElfFile
+from linkorder.files import encode, map_file, write_atomically
+from linkorder.objects import program_of_objects
+from linkorder.ordering import compute_order, gather_evidence
+from linkorder.program import program_of_binary
+from linkorder.report.formats import FORMATS
+
+EXAMPLES = """
+  linkorder order --profile app.profile -o app.order app
+  linkorder order --algorithm hfsort --format script main.o libcore.a
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", metavar="INPUT")
+    parser.add_argument(
+        "--algorithm", default="auto", metavar="NAME", help=", ".join(algorithms.BUILT_IN)
+    )
+    parser.add_argument(
+        "--profile",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="may be repeated; default: the objects' profile sections",
+    )
+    parser.add_argument("--format", choices=FORMATS, default="symbols")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    algorithm = algorithms.canonical_name(arguments.algorithm)
+    inputs = arguments.inputs + arguments.command
+    binary = Path(inputs[0]) if len(inputs) == 1 and _is_linked(Path(inputs[0])) else None
+    program = program_of_binary(binary) if binary else program_of_objects(inputs)
+    evidence = gather_evidence(program, arguments.profile, binary)
+    for warning in evidence.warnings:
+        messages.warn(warning)
+    _, clusters = compute_order(evidence.binding, algorithm, {})
+    text = FORMATS[arguments.format](evidence.binding, clusters)
+    if arguments.output:
+        write_atomically(arguments.output, text)
+    else:
+        sys.stdout.buffer.write(encode(text))
+    return 0
+
+
+def _is_linked(path: Path) -> bool:
+    return map_file(path)[:4] == MAGIC and ElfFile.open(path).type != ET_REL

@@ -1,0 +1,67 @@
+"""Link maps. They tell which linker ran, and where it put each input section."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from linkorder.errors import LinkOrderError
+from linkorder.files import Bytes, decode, encode
+
+
+class _Format(NamedTuple):
+    signature: bytes
+    heading: bytes
+    """An output section's line, with %s for its name."""
+    row: bytes
+    size_base: int = 16
+
+
+_TABLE_ROW = rb" +\d+ {9}(?P<source>\S.*):\((?P<section>.*)\)(?=\n)"
+_GNU_ROW = rb"\n (?P<section>[^\s*].*?)\s+0x(?P<address>\w+) +0x(?P<size>\w+) (?P<source>\S.*)"
+_GNU_HEADING = rb"\n%s\s+0x"
+_TABLE_HEADING = rb" %s\n"
+_FORMATS = {
+    "lld": _Format(
+        rb"\A +VMA +LMA +Size",
+        _TABLE_HEADING,
+        rb"\n *(?P<address>\w+) +\w+ +(?P<size>\w+)" + _TABLE_ROW,
+    ),
+    "mold": _Format(
+        rb"\A +VMA +Size",
+        _TABLE_HEADING,
+        rb"\n *(?P<address>\w+) +(?P<size>\d+)" + _TABLE_ROW,
+        size_base=10,
+    ),
+    "GNU ld": _Format(rb"\nLinker script and memory map\n", _GNU_HEADING, _GNU_ROW),
+    "gold": _Format(rb"(?:\A|\n)Memory map\n", _GNU_HEADING, _GNU_ROW),
+}
+
+
+def identify_linker(text: Bytes) -> str:
+    for linker, form in _FORMATS.items():
+        if re.search(form.signature, text[:100] if form.signature[:2] == rb"\A" else text):
+            return linker
+    raise LinkOrderError("the linker is none of lld, GNU ld, gold and mold")
+
+
+def input_sections(
+    text: Bytes, linker: str, output: str, start: int, end: int
+) -> Iterator[tuple[int, int, str, str]]:
+    """Address, size, name and object of what fills the output section at `start` to `end`."""
+    form = _FORMATS[linker]
+    pattern = form.heading % re.escape(encode(output))
+    headings = re.finditer(pattern, text)
+    heading = next((h for h in headings if text[h.start() - 1 : h.start()] != b" "), None)
+    if heading is None:
+        return
+    sources: dict[bytes, str] = {}
+    for row in re.compile(form.row).finditer(text, heading.end() - 1):
+        address_text, size_text, section, source = row.group("address", "size", "section", "source")
+        address, size = int(address_text, 16), int(size_text, form.size_base)
+        if not size:
+            continue
+        if not start <= address < end:
+            return
+        if source not in sources:
+            sources[source] = decode(source)
+        yield address, size, decode(section), sources[source]
