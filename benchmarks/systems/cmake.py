@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from real_projects import fetch_debian_source, linkorder_build
-
 from systems import RealProject, System
 
 _CPPCHECK_CONFIG = """\

@@ -54,8 +54,8 @@ class CMakeAdapter(Adapter):
         run_tool(["cmake", *folders, *project.arguments, "-C", _write_injection(project)])
         if not platform.is_file():
             raise LinkOrderError(
-                "CMake didn't load linkorder: it is older than 3.24, or the project sets "
-                "CMAKE_PROJECT_TOP_LEVEL_INCLUDES and has to call linkorder_enable() itself"
+                "CMake didn't load linkorder, because the project sets the variables that would "
+                "include it; call linkorder_enable() in the project"
             )
         reply = fileapi.Reply(project.build)
         return Toolchain(
@@ -101,6 +101,8 @@ def _write_injection(project: Project) -> Path:
         "list(REMOVE_DUPLICATES includes)\n"
         'set(CMAKE_PROJECT_TOP_LEVEL_INCLUDES "${includes}" CACHE STRING "" FORCE)\n'
         "unset(includes)\n"
+        # A project may set that variable itself, so take this one too if it is free.
+        + call("set", "CMAKE_PROJECT_INCLUDE_BEFORE", enable, "CACHE", "FILEPATH", "")
         + call("set", "LinkOrder_DIR", CMAKE_FOLDER, "CACHE", "PATH", "", "FORCE"),
     )
     return cache

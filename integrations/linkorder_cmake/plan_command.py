@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from linkorder import messages
+from linkorder.build.flags import flags_file
 from linkorder.build.plan import (
     COMPILE_FLAGS,
     NOT_ELF,
@@ -47,7 +48,9 @@ def run(arguments: argparse.Namespace) -> int:
     write_atomically(plan.state / PLATFORM_FILE, json.dumps(platform))
     if arguments.not_elf:
         messages.say(NOT_ELF)
-    script = "" if arguments.not_elf else "".join(_script(plan))
+        script = call("_linkorder_add_train_target", TRAIN_TARGET, "")
+    else:
+        script = "".join(_script(plan))
     write_atomically(plan.state / "cmake-plan.cmake", script)
     return 0
 
@@ -68,6 +71,7 @@ def _script(plan: Plan) -> Iterator[str]:
         "_linkorder_compile_with", "SECTIONS", options_for(_C_OR_CXX, [*COMPILE_FLAGS]), *ordered
     )
     if plan.pgo.compile:
+        yield call("_linkorder_configure_depends", flags_file(plan.build))
         with_pgo = [target.name for target in targets if target.settings.pgo]
         options = options_for(_C_OR_CXX, plan.pgo.compile)
         yield call("_linkorder_compile_with", "PGO", options, *with_pgo)

@@ -57,6 +57,7 @@ targets:
     train: "{target}"
     on_error: fail
 """
+USER_CONFIG = "targets:\n  app:\n    algorithm: user\n    order: app.order\n    on_error: fail\n"
 FULL_CONFIG = f"""{APP_CONFIG}\
   shapes:
     algorithm: startup
@@ -85,11 +86,15 @@ SOURCES = {
     "app.cpp": """\
 #include <stdio.h>
 #include <stdlib.h>
-extern "C" int step_1(int), step_4(int), step_6(int);
+#ifdef __cplusplus
+extern "C"
+#endif
+int step_1(int), step_4(int), step_6(int);
 int main(int argc, char **argv) {
-  if (const char *log = getenv("RUN_LOG")) fputs("run\\n", fopen(log, "a"));
+  if (getenv("RUN_LOG")) fputs("run\\n", fopen(getenv("RUN_LOG"), "a"));
   int x = 1;
-  for (int i = 0; i < 1000; ++i) x = argc > 1 ? step_6(step_1(step_4(x))) : step_4(step_1(step_6(x)));
+  for (int i = 0; i < 1000; ++i)
+    x = argc > 1 ? step_6(step_1(step_4(x))) : step_4(step_1(step_6(x)));
   printf("%d\\n", step_6(1) + step_1(2) + step_4(3));
   return x < 0;
 }
@@ -104,6 +109,7 @@ int main(int argc, char **argv) {
 }
 """,
 }
+SOURCES["app.c"] = SOURCES["app.cpp"]
 APP_OUTPUT = "80\n"
 HOST_OUTPUT = "882\n"
 

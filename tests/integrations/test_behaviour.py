@@ -10,12 +10,13 @@ from sample import (
     DRIVERS,
     FULL_CONFIG,
     TARGETS,
+    USER_CONFIG,
     Site,
     has_function_sections,
 )
+
 from support import layout, run, write
 
-USER_CONFIG = "targets:\n  app:\n    algorithm: user\n    order: app.order\n    on_error: fail\n"
 BACKWARDS = APP_ORDER[::-1]
 both_compilers = pytest.mark.parametrize("compiler", COMPILERS)
 

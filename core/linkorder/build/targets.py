@@ -1,0 +1,21 @@
+"""The targets of a build, as their links recorded them."""
+
+from linkorder.build.adapter import Project
+from linkorder.config import Config, Settings
+from linkorder.pipeline import PLAIN_VARIABLE, TRAIN_LATER_VARIABLE
+from linkorder.state import LinkRecord, find_records
+
+# Environments for the launcher. Programs are trained once everything that they may need is built.
+TRAIN_LATER = {TRAIN_LATER_VARIABLE: "1"}
+BEFORE_RETRAINING = TRAIN_LATER | {"LINKORDER_RETRAIN": "1"}
+INSTRUMENTED = {PLAIN_VARIABLE: "1"}
+
+
+def linked_targets(project: Project, config: Config) -> list[tuple[LinkRecord, Settings]]:
+    """The newest link of each target that has an entry, by name."""
+    newest = {
+        record.target: (record, settings)
+        for record in reversed(find_records(project.build))
+        if record.config == str(config.path) and (settings := config.settings_for(record.target))
+    }
+    return [newest[name] for name in sorted(newest)]

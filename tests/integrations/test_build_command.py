@@ -1,0 +1,104 @@
+"""`linkorder build`'s own stages and messages, shown on CMake projects."""
+
+import re
+
+import driver_cmake as cmake
+import pytest
+from sample import APP_CONFIG, COMPILERS, Site
+
+from support import layout, linkorder, run, write
+
+PGO_CONFIG = APP_CONFIG + "    pgo: true\n"
+FAILING_CONFIG = 'targets:\n  app:\n    train: sh -c "echo broken; exit 3"\n'
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site.under(tmp_path, cmake)
+
+
+def is_instrumented(site):
+    return bool(re.search("gcov|llvm_prof", run("nm", site.output("app")).stdout))
+
+
+def test_wrong_use_names_its_cause(tmp_path):
+    assert "is not a folder" in linkorder("build", tmp_path / "nothing", status=2).stderr
+    assert "CMakeLists.txt" in linkorder("build", tmp_path, status=1).stderr
+    assert "did you mean 'cmake'" in linkorder("build", "--system=cmak", status=2).stderr
+    write(tmp_path, {"CMakeLists.txt": "wrong("})
+    assert "`linkorder init`" in linkorder("build", tmp_path, status=1).stderr
+    write(tmp_path, {"linkorder.yaml": APP_CONFIG})
+    assert "cmake was not found" in linkorder("build", tmp_path, env={"PATH": ""}, status=1).stderr
+    assert "Parse error" in linkorder("build", tmp_path, status=1).stderr
+
+
+def test_failed_training_follows_on_error(site):
+    site.create(FAILING_CONFIG + "    pgo: true\n", opted_in=False)
+    messages = site.linkorder_build().stderr
+    assert "warning: building without PGO" in messages
+    assert "broken" in messages
+    assert "0 of 1 target ordered" in messages
+    site.assert_app_is_plain()
+    assert not is_instrumented(site)
+
+    for extra in ("", "    pgo: true\n"):
+        write(site.source, {"linkorder.yaml": f"{FAILING_CONFIG}    on_error: fail\n{extra}"})
+        assert "broken" in site.linkorder_build(status=1).stderr
+    write(site.source, {"linkorder.yaml": PGO_CONFIG})
+    cmake.build(site)
+    site.assert_app_works()
+    assert not is_instrumented(site)
+
+
+def test_retrain_replaces_a_profile_that_would_stop_the_build(site):
+    site.create(opted_in=False)
+    write(site.source, {"profiles/app.profile": "of another 10\n"})
+    site.linkorder_build(status=1)
+    site.linkorder_build("--retrain")
+    site.assert_app_works()
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_compile_cache_never_hides_a_new_pgo_profile(tmp_path, compiler):
+    site = Site.under(tmp_path, cmake, compiler)
+    site.env |= {"CCACHE_DIR": str(tmp_path / "cache"), "CMAKE_C_COMPILER_LAUNCHER": "ccache"}
+    site.env["CFLAGS"] += " -Wall -Werror"
+    site.create(PGO_CONFIG, opted_in=True)
+
+    def call_only(step):
+        loop = f"for (int i = 0; i < 1000; ++i) step_{step}(i);"
+        write(site.source, {"app.cpp": f'extern "C" int step_{step}(int); int main() {{ {loop} }}'})
+
+    def split():
+        return [name for name in layout(site.output("app")) if re.fullmatch(r"step_.\.cold", name)]
+
+    call_only(2)
+    site.linkorder_build()
+    assert split() == ["step_2.cold"]
+    call_only(5)
+    site.linkorder_build("--retrain")
+    assert split() == ["step_5.cold"]
+
+    # An edit only ages the profile, and the ordinary build goes on using it.
+    steps = site.source / "steps.c"
+    steps.write_text(steps.read_text().replace("x == -11", "x == -11 || x % 77 == -5"))
+    cmake.build(site)
+    assert split() == ["step_5.cold"]
+
+    write(site.source, {"linkorder.yaml": APP_CONFIG})
+    cmake.build(site)
+    assert split() == []
+
+
+def test_projects_own_pgo_is_kept(site):
+    site.env["CFLAGS"] += " -fprofile-use=own -Wno-missing-profile"
+    site.create(PGO_CONFIG, opted_in=False)
+    assert "its own set-up (-fprofile-use=own)" in site.linkorder_build().stderr
+    site.assert_app_works()
+    assert site.app_runs() == 1
+
+
+def test_pgo_refuses_two_compilers(site):
+    site.env["CXX"] = "clang++-19"
+    site.create(PGO_CONFIG, opted_in=False)
+    assert "set CC and CXX to one compiler" in site.linkorder_build(status=1).stderr

@@ -1,0 +1,288 @@
+"""What is particular to CMake."""
+
+import random
+import shutil
+import sys
+import zipfile
+
+import driver_cmake as cmake
+import pytest
+from sample import (
+    APP_CONFIG,
+    APP_ORDER,
+    FULL_CONFIG,
+    SOURCES,
+    TARGETS,
+    USER_CONFIG,
+    Site,
+    has_function_sections,
+)
+
+from linkorder_cmake import ADAPTER
+from linkorder_cmake.syntax import call
+from support import ROOT, assert_placed, layout, linkorder, run, write
+
+C_HEADER = "cmake_minimum_required(VERSION 3.24)\nproject(sample C)\n"
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site.under(tmp_path, cmake)
+
+
+def create(site, lists="add_executable(app app.c steps.c)", config=APP_CONFIG, opt_in=cmake.OPT_IN):
+    """A C project, which configures in half the time."""
+    files = {"app.order": "\n".join(APP_ORDER), "linkorder.yaml": config}
+    write(site.source, SOURCES | files | {"CMakeLists.txt": f"{C_HEADER}{opt_in}{lists}\n"})
+
+
+def test_example_is_ordered_by_the_ordinary_build_with_makefiles(tmp_path):
+    source, build = tmp_path / "example", tmp_path / "build"
+    shutil.copytree(
+        ROOT / "examples/cmake", source, ignore=shutil.ignore_patterns("profiles", "build")
+    )
+    run("cmake", "-S", source, "-B", build, "-G", "Unix Makefiles")
+    output = run("cmake", "--build", build).stderr
+    assert "query: affinity" in output
+    assert "explain: startup" in output
+    for program in ("query", "explain"):
+        assert "per_visit" in run(build / program, source / "data/sales.query").stdout
+        # Two kernels that the script uses, and that the compiler puts far apart.
+        rows = [line.split() for line in run("nm", build / program).stdout.splitlines()]
+        first, second = (
+            next(int(row[0], 16) for row in rows if row[-1].startswith(name))
+            for name in ("_Z4lessIahl", "_Z6divideIdfd")
+        )
+        assert abs(first - second) < 3 * 4096
+
+    assert "Linking" not in run("cmake", "--build", build).stdout
+    for name, links in [("linkorder.yaml", 2), ("profiles/query.profile", 1)]:
+        (source / name).touch()
+        assert run("cmake", "--build", build).stdout.count("Linking") == links
+
+
+def test_clang_pgo_project_is_ordered_from_its_profile_sections(site):
+    site.env |= {"CC": "clang-19"}
+    create(site, config="targets:\n  app:\n    algorithm: cdsort\n    on_error: fail\n")
+    site.run("clang-19", "-O2", "-fprofile-generate", "app.c", "steps.c", "-o", "instrumented")
+    site.run("./instrumented", env={"LLVM_PROFILE_FILE": "app.profraw"})
+    site.run("llvm-profdata-19", "merge", "-o", "app.profdata", "app.profraw")
+    cmake.configure(site, f"-DCMAKE_C_FLAGS=-O2 '-fprofile-use={site.source}/app.profdata'")
+    assert "app: cdsort, 4 functions placed" in cmake.build(site).stdout
+    found = layout(site.output("app"))
+    places = [found.index(name) for name in ("main", *APP_ORDER)]
+    assert max(places) - min(places) == 3
+    assert not (site.source / "profiles").exists()
+    assert "no work to do" in cmake.build(site).stdout
+
+    # The build notices a profile file that appears later.
+    write(site.source, {"profiles/app.profile": "step_7 step_0 10\n"})
+    cmake.build(site)
+    assert_placed(site.output("app"), ["step_7", "step_0"])
+
+
+def test_each_configuration_of_a_multi_config_build_is_ordered(site):
+    site.env["CMAKE_GENERATOR"] = "Ninja Multi-Config"
+    create(site)
+    cmake.configure(site, "-DCMAKE_CONFIGURATION_TYPES=Debug;Release")
+    for configuration in ("Release", "Debug"):
+        site.run("cmake", "--build", site.build, "--config", configuration)
+        site.assert_app_works(app=site.build / configuration / "app")
+    assert site.app_runs() == 1
+    assert site.rebuilt(site.linkorder_build) == set()
+
+
+def test_makefiles_train_libraries_and_rebuild_for_a_deleted_profile(site):
+    site.env["CMAKE_GENERATOR"] = "Unix Makefiles"
+    site.create(FULL_CONFIG, TARGETS, opted_in=True)
+    site.linkorder_build()
+    site.assert_everything_works()
+    assert site.rebuilt(site.linkorder_build) == set()
+    (site.source / "profiles/app.profile").unlink()
+    assert site.rebuilt(lambda: cmake.build(site)) == {"app"}
+    site.assert_app_works()
+
+
+def test_function_sections_reach_what_is_linked_in_and_nothing_else(site):
+    inside = ["aliased", "objects", "private", "public", "whole", "interfaced"]
+    outside = ["shared", "hidden", "unrelated"]
+    write(
+        site.source, {f"{name}.c": f"int in_{name}() {{ return 1; }}" for name in inside + outside}
+    )
+    write(site.source, {"sub/CMakeLists.txt": "add_library(aliased ../aliased.c)"})
+    lists = """
+        add_subdirectory(sub)
+        add_library(my::alias ALIAS aliased)
+        foreach(name private public whole interfaced hidden unrelated)
+          add_library(${name} STATIC ${name}.c)
+        endforeach()
+        add_library(objects OBJECT objects.c)
+        add_library(shared SHARED shared.c)
+        add_library(interface INTERFACE)
+        target_link_libraries(aliased PRIVATE private)
+        target_link_libraries(private PRIVATE aliased)
+        target_link_libraries(interface INTERFACE $<BUILD_INTERFACE:interfaced>)
+        target_link_libraries(shared PUBLIC public PRIVATE hidden)
+        function(late)
+          add_executable(app app.c steps.c $<TARGET_OBJECTS:objects>)
+          target_link_libraries(app my::alias shared interface $<LINK_LIBRARY:WHOLE_ARCHIVE,whole>)
+        endfunction()
+        cmake_language(DEFER CALL late)
+    """
+    create(site, lists, USER_CONFIG + "  unrelated:\n")
+    assert "'unrelated' isn't linked on its own" in cmake.configure(site).stderr
+    cmake.build(site)
+    site.assert_app_works()
+    assert [name for name in inside + outside if has_function_sections(site, f"{name}.c")] == inside
+    commands = site.run("ninja", "-C", site.build, "-t", "commands").stdout.splitlines()
+    assert [".linkorder" in line for line in commands].count(True) == 1
+
+
+def test_users_launcher_includes_and_build_type_are_kept(site):
+    create(site, config=USER_CONFIG, opt_in="")
+    own = {"own.cmake": "add_compile_definitions(step_7=from_include)"}
+    write(site.source, own | {"launcher": '#!/bin/sh\nexec "$@" -Wl,--defsym=from_launcher=0\n'})
+    (site.source / "launcher").chmod(0o755)
+    arguments = [
+        f"-DCMAKE_C_LINKER_LAUNCHER=env;X=1;{site.source}/launcher",
+        f"-DCMAKE_PROJECT_TOP_LEVEL_INCLUDES={site.source}/own.cmake",
+        "-DCMAKE_BUILD_TYPE=MinSizeRel",
+    ]
+    site.linkorder_build(arguments=arguments)
+    assert site.rebuilt(site.linkorder_build) == set()
+    site.assert_app_works()
+    symbols = run("nm", site.output("app")).stdout
+    assert "from_launcher" in symbols
+    assert "from_include" in symbols
+    assert "-Os" in site.run("ninja", "-C", site.build, "-t", "commands").stdout
+
+
+def test_project_that_sets_the_top_level_includes_itself_is_ordered(site):
+    create(site, config=USER_CONFIG, opt_in="")
+    lists = site.source / "CMakeLists.txt"
+    own = "set(CMAKE_PROJECT_TOP_LEVEL_INCLUDES ${CMAKE_SOURCE_DIR}/own.cmake)\nproject("
+    write(site.source, {"own.cmake": "", lists.name: lists.read_text().replace("project(", own)})
+    site.linkorder_build()
+    site.assert_app_works()
+
+
+def test_file_names_stay_text(site):
+    name = """a;b "c" ${d} $<e> @f@ ]] \\ `touch x` $(touch x) #'"""
+    quoted = name.replace("'", "''")
+    create(site, opt_in="")
+    config = f"targets:\n  app:\n    algorithm: user\n    order: '{quoted}.order'\n"
+    write(site.source, {f"{name}.yaml": config})
+    site.linkorder_build("--config", f"{name}.yaml")
+    site.assert_app_is_plain()
+    for order in (APP_ORDER, APP_ORDER[::-1]):
+        write(site.source, {f"{name}.order": "\n".join(order)})
+        cmake.build(site)
+        site.assert_app_works(order)
+    assert not list(site.source.parent.rglob("x"))
+
+
+def test_any_text_survives_quoting(tmp_path):
+    generator = random.Random(1)
+    pieces = [
+        *"\\\"$@{}()[]<>;#' \t\n\ré=",
+        "${CMAKE_VERSION}",
+        "@CMAKE_VERSION@",
+        "]]",
+        "$ENV{HOME}",
+    ]
+    texts = ["".join(generator.choices(pieces, k=8)) for _ in range(200)]
+    script = "".join(call("file", "WRITE", tmp_path / str(n), text) for n, text in enumerate(texts))
+    (tmp_path / "script.cmake").write_bytes(script.encode())
+    run("cmake", "-P", tmp_path / "script.cmake")
+    assert [(tmp_path / str(n)).read_bytes().decode() for n in range(len(texts))] == texts
+
+
+def test_another_version_of_linkorder_relinks(site, tmp_path):
+    package = tmp_path / "site-packages/linkorder"
+    shutil.copytree(ROOT / "core/linkorder", package)
+    site.env["PYTHONPATH"] = str(package.parent)
+    create(site, config=USER_CONFIG)
+    cmake.configure(site)
+    cmake.build(site)
+    with open(package / "__init__.py", "a") as file:
+        file.write('__version__ = "99"\n')
+    assert site.rebuilt(lambda: cmake.build(site)) == {"app"}
+
+
+def test_cmakedir_and_a_config_elsewhere_work_without_path(site):
+    opt_in = cmake.OPT_IN.replace("enable()", 'enable(CONFIG "sub/other name.yaml")')
+    create(site, config="wrong", opt_in=opt_in)
+    write(site.source, {"sub/other name.yaml": USER_CONFIG.replace("app.order", "../app.order")})
+    folder = linkorder("--cmakedir").stdout.rstrip("\n")
+    site.env["PATH"] = "/usr/bin:/bin"
+    cmake.configure(site, f"-DLinkOrder_DIR={folder}")
+    cmake.build(site)
+    site.assert_app_works()
+
+
+def test_scikit_build_core_makes_a_wheel_with_an_ordered_module(site, tmp_path):
+    lists = "add_library(app MODULE steps.c)\ninstall(TARGETS app DESTINATION .)"
+    create(site, lists, USER_CONFIG)
+    project = '[project]\nname = "sample"\nversion = "1"\n'
+    backend = '[build-system]\nrequires = []\nbuild-backend = "scikit_build_core.build"\n'
+    write(
+        site.source,
+        {"pyproject.toml": backend + project + "[tool.scikit-build]\ninstall.strip = false\n"},
+    )
+    site.run(sys.executable, "-m", "build", "--wheel", "-n", env={"PATH": "/usr/bin:/bin"})
+    (wheel,) = site.source.glob("dist/*.whl")
+    assert_placed(zipfile.ZipFile(wheel).extract("libapp.so", tmp_path), APP_ORDER)
+
+
+def test_cross_build_never_runs_the_target(site):
+    # The compiler is native, so a run would succeed, and be counted.
+    create(site, config=APP_CONFIG.replace("on_error: fail", "pgo: true"))
+    result = site.linkorder_build("--retrain", arguments=["-DCMAKE_SYSTEM_NAME=Linux"])
+    assert "without PGO: a cross build can't run its targets" in result.stderr
+    assert "0 of 1 target ordered" in result.stderr
+    assert "cross build" in cmake.build(site, "linkorder-train", status=1).stdout
+    assert site.app_runs() == 0
+    site.assert_app_is_plain()
+
+
+def test_aarch64_cross_build_is_ordered(site):
+    site.env["CC"] = "aarch64-linux-gnu-gcc"
+    create(site, config=USER_CONFIG)
+    site.linkorder_build(arguments=["-DCMAKE_SYSTEM_NAME=Linux"])
+    assert_placed(site.output("app"), APP_ORDER)
+    assert run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", site.output("app")).stdout == "80\n"
+
+
+def test_platform_without_elf_builds_unordered_with_one_message(site):
+    site.env |= {"CC": "clang-19 --target=wasm32", "LDFLAGS": "-nostdlib -Wl,--no-entry"}
+    create(site, "add_executable(app empty.c)\nadd_executable(other empty.c)")
+    write(site.source, {"empty.c": "int f(void) { return 1; }"})
+    result = site.linkorder_build(arguments=["-DCMAKE_SYSTEM_NAME=Generic"])
+    lines = (result.stdout + result.stderr).splitlines()
+    (message,) = [line for line in lines if line.startswith("linkorder:")]
+    assert "doesn't use ELF" in message
+    assert site.output("app").read_bytes().startswith(b"\0asm")
+    cmake.build(site, "linkorder-train")
+
+
+def test_inventory_lists_targets_and_tests_before_there_is_a_yaml(site, tmp_path):
+    lists = """
+        add_library(steps STATIC steps.c)
+        add_library(shapes SHARED shapes.c)
+        add_executable(app app.c)
+        enable_testing()
+        add_test(NAME one COMMAND app "a b" ${CMAKE_BINARY_DIR}/out)
+        add_test(NAME two COMMAND app $<TARGET_FILE:shapes> WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
+    """
+    create(site, lists)
+    (site.source / "linkorder.yaml").unlink()
+    (tmp_path / "scratch").mkdir()
+    found = ADAPTER.inventory(site.source, tmp_path / "scratch")
+    assert [(one.name, one.kind) for one in found.targets] == [
+        ("app", "executable"),
+        ("shapes", "shared"),
+    ]
+    assert [(one.name, one.command, one.folder) for one in found.tests] == [
+        ("one", ("{target:app}", "a b", "{build}/out"), None),
+        ("two", ("{target:app}", "{target:shapes}"), site.source),
+    ]
