@@ -1,1 +1,1 @@
-"""The recorder: profiles an ordinary binary while a command runs it."""
+"""Records which functions of an ordinary binary run, and which run at the same time."""

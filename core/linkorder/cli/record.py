@@ -1,0 +1,73 @@
+"""Record which functions of a binary run during any command. The exit status is the command's."""
+
+import argparse
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from linkorder import messages
+from linkorder.errors import LinkOrderError, UsageError
+from linkorder.profile.store import save_profile
+from linkorder.record.processes import describe_status
+from linkorder.record.recording import NeverRan, Recording, check_replaceable, describe, recording
+
+EXAMPLES = """
+  linkorder record --binary build/app -o profiles/app.profile -- build/app --input sample.txt
+  linkorder record --binary build/libcodec.so -o codec.profile -- ./run-tests.sh
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s --binary FILE [--symbols FILE] -o PROFILE -- COMMAND"
+    parser.add_argument(
+        "--binary",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the executable or library of interest",
+    )
+    parser.add_argument(
+        "--symbols", type=Path, metavar="FILE", help="the same binary before it was stripped"
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="PROFILE")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.command:
+        raise UsageError("give the command to record after `--`")
+    check_replaceable(arguments.output)
+    with recording(arguments.binary, symbols=arguments.symbols) as session:
+        status = _run_in_foreground(arguments.command, session)
+        if status:
+            messages.warn(f"the command {describe_status(status)}")
+        shell_status = 128 - status if status < 0 else status
+        try:
+            profile = session.profile()
+        except NeverRan as error:
+            error.exit_status = shell_status or error.exit_status
+            raise
+    save_profile(arguments.output, profile)
+    messages.say(
+        f"recorded {describe(profile)} in {arguments.output}; "
+        "next: name it under `profile:` in linkorder.yaml, and build"
+    )
+    return shell_status
+
+
+def _run_in_foreground(command: list[str], session: Recording) -> int:
+    """Ctrl-C and SIGTERM end the command, and leave us to write its profile."""
+    program, words = session.command(command, Path.cwd())
+    try:
+        process = subprocess.Popen(
+            words, executable=program, env=os.environ | session.environment, close_fds=False
+        )
+    except OSError as error:
+        raise LinkOrderError(f"can't run {command[0]}: {error.strerror}") from None
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # The terminal sends it to both.
+    on_terminate = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+    try:
+        return process.wait()
+    finally:
+        signal.signal(signal.SIGINT, on_interrupt)
+        signal.signal(signal.SIGTERM, on_terminate)

@@ -1,0 +1,122 @@
+/* Installs and arms probes, without locks: a hit may interrupt any of this. */
+#include "recorder.h"
+
+uint8_t *text;
+Probe *probes;
+
+static uint32_t hit_list; /* The probes that were hit since they were armed. */
+
+/* Memory for stubs is mapped a chunk at a time, within 2 GiB of a text of up to 2 GiB. */
+enum { CHUNK = 1 << 20, CHUNKS = 3 << 11, HEAP_ROOM = 256 << 20 };
+enum { UNTRIED, OURS, TAKEN };
+static uint8_t chunks[CHUNKS];
+static uintptr_t first_chunk, heap_end, stack_room;
+static uint8_t *area;
+static size_t area_size;
+
+/* The heap and the main stack need room to grow, and null pointers have to fault. */
+static bool is_spare(uintptr_t place, size_t size) {
+  uintptr_t end = place + size;
+  return (intptr_t)place >= CHUNK && (end <= heap_end || place >= heap_end + HEAP_ROOM) &&
+         (end + stack_room <= main_stack || place > main_stack);
+}
+
+/* The chunk that holds `size` bytes at `place`, or NULL if that memory can't be had. */
+uint8_t *stub_memory(uintptr_t place, size_t size) {
+  uintptr_t start = place & -(uintptr_t)CHUNK, number = (start - first_chunk) / CHUNK;
+  if (number >= CHUNKS || place + size > start + CHUNK) return NULL;
+  if (chunks[number] == UNTRIED)
+    chunks[number] = is_spare(start, CHUNK) && allocate_code(start, CHUNK) ? OURS : TAKEN;
+  return chunks[number] == OURS ? (uint8_t *)start : NULL;
+}
+
+/* One block, all of it within `reach` of all the text, or NULL. */
+uint8_t *stub_area(size_t size, size_t reach) {
+  enum { STEP = 1 << 16 };
+  size = (size + STEP - 1) & -(size_t)STEP;
+  uintptr_t start = (uintptr_t)text & -(uintptr_t)STEP;
+  uintptr_t end = ((uintptr_t)text + header->text_size + STEP) & -(uintptr_t)STEP;
+  for (size_t gap = 0; end - start + gap + size < reach; gap += STEP + (gap / 16 & -(size_t)STEP)) {
+    uintptr_t places[] = {start - gap - size, end + gap};
+    for (int side = 0; side < 2; side++)
+      if (is_spare(places[side], size) && allocate_code(places[side], size)) {
+        area_size = size;
+        return area = (uint8_t *)places[side];
+      }
+  }
+  return NULL;
+}
+
+static void survey_memory(void) {
+  enum { STACK_LIMIT = 3 };
+  uint64_t limit[2] = {0, 0};
+  SYSCALL(prlimit64, 0, STACK_LIMIT, 0, limit);
+  stack_room = (limit[0] < 1ul << 32 ? limit[0] : 1ul << 32) + 64 * CHUNK;
+  heap_end = SYSCALL(brk, 0);
+  first_chunk = ((uintptr_t)text & -(uintptr_t)CHUNK) - (1ul << 31);
+}
+
+static void arm(Probe *probe) {
+  STORE(probe->armed, true);
+  write_probe(probe, probe->jump);
+}
+
+bool install_probes(void) {
+  enum { NO_MEMORY = 12 };
+  uintptr_t start = (uintptr_t)text & -header->page_size;
+  size_t size = (uintptr_t)text + header->text_size - start;
+  long status = SYSCALL(mprotect, start, size, READ | WRITE | EXECUTE);
+  if (status == 0) probes = allocate(header->function_count * sizeof(Probe));
+  if (!probes) {
+    header->error = status ? -status : NO_MEMORY;
+    return false;
+  }
+  SYSCALL(madvise, start, size, POPULATE_WRITE); /* Cheaper than a fault for each page. */
+  survey_memory();
+  plan_probes();
+  uint64_t unwatched = 0;
+  for (Probe *probe = probes; probe < probes + header->function_count; probe++)
+    if (probe->length) arm(probe);
+    else unwatched++;
+  header->unwatched = unwatched;
+  return true;
+}
+
+/* Only for a library that is gone: until then a thread may be inside a stub. */
+void release_probes(void) {
+  if (!probes) return;
+  SYSCALL(munmap, probes, header->function_count * sizeof(Probe));
+  if (area) SYSCALL(munmap, area, area_size);
+  for (uintptr_t number = 0; number < CHUNKS; number++)
+    if (SWAP(chunks[number], UNTRIED) == OURS) SYSCALL(munmap, first_chunk + number * CHUNK, CHUNK);
+  probes = NULL;
+  area = NULL;
+  hit_list = 0;
+}
+
+/* Every thread that hits a probe restores it, so none waits for another. One of them gets true,
+   and has to list it. */
+bool claim_probe(uint32_t index) {
+  write_probe(&probes[index], probes[index].original);
+  return SWAP(probes[index].armed, false);
+}
+
+void list_probe(uint32_t index) {
+  uint32_t head = LOAD(hit_list);
+  do probes[index].next = head;
+  while (!REPLACE(hit_list, head, index + 1));
+}
+
+void rearm_listed_probes(void) {
+  for (uint32_t link = SWAP(hit_list, 0); link;) {
+    Probe *probe = &probes[link - 1];
+    link = probe->next;
+    arm(probe);
+  }
+}
+
+/* Puts jumps back without arming them, to get a thread of the program into `on_hit`. */
+void provoke_hit(bool (*still_wanted)(void)) {
+  for (uint32_t link = LOAD(hit_list); link && still_wanted(); link = LOAD(probes[link - 1].next))
+    write_probe(&probes[link - 1], probes[link - 1].jump);
+}

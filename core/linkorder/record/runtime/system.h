@@ -1,0 +1,70 @@
+/* System calls and atomics. The runtime uses no C library: it may run before the program's own
+   has started, in a signal handler, or in the middle of `malloc`. */
+#pragma once
+
+#include <asm/unistd.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
+#define SWAP(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_SEQ_CST)
+#define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
+#define REPLACE(place, seen, value) \
+  __atomic_compare_exchange_n(&(place), &(seen), value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+
+enum { READ = 1, WRITE = 2, EXECUTE = 4 };
+enum { SHARED = 1, PRIVATE = 2, ANONYMOUS = 0x20, NO_RESERVE = 0x4000, NO_REPLACE = 0x100000 };
+enum { NO_HUGE_PAGES = 15, WIPE_ON_FORK = 18, POPULATE_WRITE = 23 };
+enum { WALL_CLOCK = 1, PROCESS_CLOCK = 2 };
+
+#define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define SYSCALL_PADDED(name, a, b, c, d, e, f, ...) \
+  system_call(__NR_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
+#ifdef __x86_64__
+  register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+  __asm__ volatile("syscall"
+                   : "+a"(number)
+                   : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                   : "rcx", "r11", "memory");
+  return number;
+#else
+  register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+  register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e;
+  register long x5 __asm__("x5") = f;
+  __asm__ volatile("svc 0"
+                   : "+r"(x0)
+                   : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                   : "memory");
+  return x0;
+#endif
+}
+
+static inline int64_t nanoseconds(int clock) {
+  int64_t time[2] = {0, 0};
+  SYSCALL(clock_gettime, clock, time);
+  return time[0] * 1000000000 + time[1];
+}
+
+/* Zeroed memory, or NULL. */
+static inline void *allocate(size_t size) {
+  long place = SYSCALL(mmap, 0, size, READ | WRITE, PRIVATE | ANONYMOUS | NO_RESERVE, -1);
+  return place < 0 ? NULL : (void *)place;
+}
+
+/* Zeroed memory for code at exactly `place`, if nothing is there yet. */
+static inline bool allocate_code(uintptr_t place, size_t size) {
+  long flags = PRIVATE | ANONYMOUS | NO_RESERVE | NO_REPLACE;
+  long found = SYSCALL(mmap, place, size, READ | WRITE | EXECUTE, flags, -1);
+  if ((uintptr_t)found == place) {
+    SYSCALL(madvise, place, size, NO_HUGE_PAGES); /* Stubs are sparse. */
+    return true;
+  }
+  if (found >= 0) SYSCALL(munmap, found, size); /* Old kernels take the place as a hint. */
+  return false;
+}

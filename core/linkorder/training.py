@@ -1,0 +1,138 @@
+"""Runs a target's `train` commands, and writes its profile."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from linkorder import messages
+from linkorder.config import Settings, load_config
+from linkorder.errors import ConfigError, LinkOrderError, UsageError, nearest
+from linkorder.profile.store import save_profile
+from linkorder.record.sampling import Sampling
+from linkorder.record.workload import Runner, Workload
+from linkorder.state import LinkRecord, find_records
+
+_PLACEHOLDER = re.compile(r"\{(target|target_dir|build|python|target:[^{}]+)\}")
+_OTHER_TARGET = "target:"
+
+
+def train(
+    record: LinkRecord,
+    settings: Settings,
+    others: Sequence[LinkRecord] = (),
+    sampling: Sampling | None = None,
+) -> Path:
+    """Record the target's workload into its first profile. A failure keeps the old one."""
+    from linkorder.record.recording import NeverRan, check_replaceable, describe, recording
+
+    path = settings.profile[0]
+    check_replaceable(path)
+    workload = _workload(record, settings, others)
+    with recording(Path(record.output), symbols=Path(record.symbols), sampling=sampling) as session:
+        output = Runner(workload, session.environment, session.command).run()
+        try:
+            profile = session.profile()
+        except NeverRan as error:
+            raise NeverRan(f"{error}{output}") from None
+    save_profile(path, profile)
+    messages.detail(f"{record.target}: recorded {describe(profile)}")
+    return path
+
+
+def run_workload(
+    record: LinkRecord, settings: Settings, others: Sequence[LinkRecord], env: Mapping[str, str]
+) -> None:
+    """Run what `train` runs, without the recorder, and with `env` added to the environment."""
+    Runner(_workload(record, settings, others), env).run()
+
+
+def train_targets(build: Path, names: Sequence[str]) -> list[Path]:
+    """Train the named targets under `build`, or all that have `train` commands.
+
+    A target that fails doesn't keep the others from training.
+    """
+    records = find_records(build)
+    if not records:
+        raise LinkOrderError(
+            f"linkorder has linked nothing under {build}; build first, or name the folder with -B"
+        )
+    profiles, failures = [], []
+    for record, settings in _trainable(records, names):
+        try:
+            profiles.append(train(record, settings, records))
+        except ConfigError:
+            raise
+        except LinkOrderError as error:
+            failures.append(f"{record.target}: training failed: {error}")
+        else:
+            messages.say(f"{record.target}: trained; wrote {profiles[-1]}")
+    if failures:
+        raise LinkOrderError("\n".join(failures))
+    return profiles
+
+
+def needs_other_targets(settings: Settings) -> bool:
+    """True if training has to wait for the rest of the build."""
+    commands = (*settings.train, settings.server or (), settings.ready or ())
+    found = (name for words in commands for word in words for name in _PLACEHOLDER.findall(word))
+    return any(name == "build" or name.startswith(_OTHER_TARGET) for name in found)
+
+
+def _trainable(
+    records: Sequence[LinkRecord], names: Sequence[str]
+) -> list[tuple[LinkRecord, Settings]]:
+    newest = {record.target: record for record in reversed(records)}
+    configs = {path: load_config(Path(path)) for path in {row.config for row in newest.values()}}
+    found = []
+    for name in dict.fromkeys(names or sorted(newest)):
+        if name not in newest:
+            raise UsageError(f"no target '{name}' has been linked{nearest(name, newest)}")
+        record = newest[name]
+        settings = configs[record.config].settings_for(name)
+        if settings and settings.train and (names or settings.algorithm not in ("none", "user")):
+            found.append((record, settings))
+        elif names:
+            raise LinkOrderError(f"{name} has no `train` commands in {record.config}")
+    if not found:
+        raise LinkOrderError("no ordered target has `train` commands")
+    return found
+
+
+def _workload(record: LinkRecord, settings: Settings, others: Sequence[LinkRecord]) -> Workload:
+    if record.cross:
+        raise LinkOrderError(
+            f"{record.target} is built for another machine; use `linkorder record` there"
+        )
+    values = {
+        "target": record.output,
+        "target_dir": str(Path(record.output).parent),
+        "build": str(Path(record.state_root).parent),
+        "python": sys.executable,
+    }
+
+    def value_of(match: re.Match[str]) -> str:
+        return values.get(match[1]) or _output_of(
+            match[1].removeprefix(_OTHER_TARGET), record, others
+        )
+
+    def expand(words: Sequence[str] | None) -> list[str]:
+        return [_PLACEHOLDER.sub(value_of, word) for word in words or ()]
+
+    return Workload(
+        folder=Path(record.config).parent,
+        commands=list(map(expand, settings.train)),
+        server=expand(settings.server),
+        ready=expand(settings.ready),
+        timeout=settings.timeout,
+    )
+
+
+def _output_of(name: str, record: LinkRecord, others: Sequence[LinkRecord]) -> str:
+    """Of several builds of one target, as with multi-config, the nearest to `record`'s is meant."""
+    candidates = [other.output for other in (record, *others) if other.target == name]
+    if not candidates:
+        hint = nearest(name, (other.target for other in others))
+        raise LinkOrderError(f"{{target:{name}}} names no target that has been linked{hint}")
+    folders = set(Path(record.output).parent.parts)
+    return max(candidates, key=lambda output: len(folders & set(Path(output).parent.parts)))
