@@ -1,5 +1,6 @@
 """Drives CMake for `linkorder build` and `linkorder init`."""
 
+import argparse
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,14 +15,14 @@ from linkorder.build.adapter import (
     Test,
     Toolchain,
 )
-from linkorder.build.plan import SELF_COMMAND, write_if_changed
+from linkorder.build.plan import SELF_COMMAND, installed_files, write_if_changed
 from linkorder.build.tools import run_tool
 from linkorder.errors import LinkOrderError
 from linkorder.state import STATE_FOLDER
 from linkorder_cmake import fileapi
 from linkorder_cmake.syntax import call, quote
 
-CMAKE_FOLDER = Path(__file__).with_name("cmake")
+_MODULE = Path(__file__).with_name("cmake") / "LinkOrder.cmake"
 PLATFORM_FILE = "cmake-platform.json"
 KINDS: dict[str, Kind] = {
     "EXECUTABLE": "executable",
@@ -36,7 +37,8 @@ class CMakeAdapter(Adapter):
 
     def __init__(self) -> None:
         self.queries = {
-            "--cmakedir": Query("print the folder of LinkOrderConfig.cmake", str(CMAKE_FOLDER))
+            "--cmakedir": Query("print the folder of LinkOrderConfig.cmake", _package_folder()),
+            "--cmake-module": Query(argparse.SUPPRESS, str(_MODULE)),
         }
         self.commands = {"cmake-plan": "linkorder_cmake.plan_command"}
 
@@ -84,6 +86,12 @@ class CMakeAdapter(Adapter):
         return Inventory(targets, _list_tests(build, reply.configuration, outputs))
 
 
+def _package_folder() -> str:
+    """The copy under share/, if installed: it lies near the program in any kind of install."""
+    shared = installed_files("share/cmake/LinkOrder/LinkOrderConfig.cmake")
+    return str((shared[0] if shared else _MODULE).parent)
+
+
 def _write_injection(project: Project) -> Path:
     """An initial-cache script that makes CMake enable linkorder, now and in later runs."""
     folder = project.build / STATE_FOLDER
@@ -92,7 +100,7 @@ def _write_injection(project: Project) -> Path:
     write_if_changed(
         enable,
         call("set_property", "GLOBAL", "PROPERTY", "_LINKORDER_COMMAND", *SELF_COMMAND)
-        + call("include", CMAKE_FOLDER / "LinkOrder.cmake")
+        + call("include", _MODULE)
         + f'_linkorder_add_project("${{CMAKE_SOURCE_DIR}}" {config})\n',
     )
     write_if_changed(
@@ -103,7 +111,7 @@ def _write_injection(project: Project) -> Path:
         "unset(includes)\n"
         # A project may set that variable itself, so take this one too if it is free.
         + call("set", "CMAKE_PROJECT_INCLUDE_BEFORE", enable, "CACHE", "FILEPATH", "")
-        + call("set", "LinkOrder_DIR", CMAKE_FOLDER, "CACHE", "PATH", "", "FORCE"),
+        + call("set", "LinkOrder_DIR", _MODULE.parent, "CACHE", "PATH", "", "FORCE"),
     )
     return cache
 

@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     write_atomically(plan.state / PLATFORM_FILE, json.dumps(platform))
     if arguments.not_elf:
         messages.say(NOT_ELF)
-        script = call("_linkorder_add_train_target", TRAIN_TARGET, "")
+        script = f"if(NOT TARGET {TRAIN_TARGET})\nadd_custom_target({TRAIN_TARGET})\nendif()\n"
     else:
         script = "".join(_script(plan))
     write_atomically(plan.state / "cmake-plan.cmake", script)

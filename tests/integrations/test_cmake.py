@@ -240,7 +240,7 @@ def test_cross_build_never_runs_the_target(site):
     result = site.linkorder_build("--retrain", arguments=["-DCMAKE_SYSTEM_NAME=Linux"])
     assert "without PGO: a cross build can't run its targets" in result.stderr
     assert "0 of 1 target ordered" in result.stderr
-    assert "cross build" in cmake.build(site, "linkorder-train", status=1).stdout
+    assert "another machine" in cmake.build(site, "linkorder-train", status=1).stderr
     assert site.app_runs() == 0
     site.assert_app_is_plain()
 

@@ -18,6 +18,7 @@ from linkorder.config import Config
 from linkorder.errors import ConfigError, LinkOrderError
 from linkorder.files import encode
 from linkorder.state import STATE_FOLDER, find_records
+from linkorder.training import run_workload
 
 _PROFILING_FLAGS = (
     "-fprofile-use",
@@ -104,8 +105,6 @@ def _set_flags(adapter: Adapter, project: Project, flags: PgoFlags) -> None:
 
 
 def _run_workloads(project: Project, config: Config, counts: Path) -> None:
-    from linkorder.training import run_workload
-
     others = find_records(project.build)
     environment = {"LLVM_PROFILE_FILE": str(counts / "%m.profraw")}
     workloads = [pair for pair in linked_targets(project, config) if pair[1].pgo and pair[1].train]

@@ -105,9 +105,6 @@ class Plan:
 
     def train_command(self) -> tuple[str, ...]:
         """What the build's `linkorder-train` target runs, once the programs are built."""
-        if self.cross:
-            advice = "a cross build can't run its targets; use `linkorder record` on the device"
-            return ("sh", "-c", f"echo {shlex.quote(f'linkorder: error: {advice}')} >&2; exit 1")
         return (*SELF_COMMAND, "train", "-B", str(self.build))
 
     def report_unmatched(self, targets: Collection[str], archives: Collection[str] = ()) -> None:
@@ -125,12 +122,16 @@ class Plan:
 
 def installation_files() -> list[Path]:
     """Files that change or vanish when another linkorder is installed: configure again then."""
+    # An installer may keep old modification times, but the metadata's path holds the version.
+    return [Path(__file__).parent.parent / "__init__.py", *installed_files("METADATA")]
+
+
+def installed_files(pattern: str) -> list[Path]:
+    """The files that were installed with linkorder, and whose paths end in `pattern`."""
     from importlib.metadata import files
 
-    package = Path(__file__).parent.parent
-    # An installer may keep old modification times, but this file's path holds the version.
-    metadata = [Path(file.locate()) for file in files("linkorder") or () if file.name == "METADATA"]
-    return [package / "__init__.py", *metadata]
+    found = [file.locate() for file in files("linkorder") or () if file.match(pattern)]
+    return [Path(os.path.abspath(path)) for path in found if os.path.exists(path)]
 
 
 def write_if_changed(path: Path, text: str, *, executable: bool = False) -> None:

@@ -10,6 +10,7 @@ from linkorder.build.pgo import apply_pgo
 from linkorder.build.targets import BEFORE_RETRAINING, TRAIN_LATER, linked_targets
 from linkorder.config import Config, Settings, load_config
 from linkorder.errors import ConfigError, LinkOrderError
+from linkorder.training import train_targets
 
 
 def build_project(adapter: Adapter, project: Project, *, retrain: bool = False) -> None:
@@ -26,21 +27,23 @@ def build_project(adapter: Adapter, project: Project, *, retrain: bool = False) 
 
 
 def _train(project: Project, config: Config, retrain: bool) -> bool:
-    """True if any target has a new profile."""
-    trained = False
-    for record, settings in linked_targets(project, config):
-        trainable = settings.train and settings.algorithm not in ("none", "user")
-        if trainable and (retrain or not _has_profile(project, settings)):
-            from linkorder.training import train_targets
-
-            try:
-                train_targets(project.build, [record.target])
-                trained = True
-            except LinkOrderError as error:
-                if settings.on_error == "fail" or isinstance(error, ConfigError):
-                    raise
-                messages.warn(str(error))
-    return trained
+    """False if there was nothing to train."""
+    waiting = [
+        (record.target, settings.on_error)
+        for record, settings in linked_targets(project, config)
+        if settings.train and settings.algorithm not in ("none", "user")
+        if retrain or not _has_profile(project, settings)
+    ]
+    if required := [name for name, on_error in waiting if on_error == "fail"]:
+        train_targets(project.build, required)
+    if optional := [name for name, on_error in waiting if on_error == "warn"]:
+        try:
+            train_targets(project.build, optional)
+        except ConfigError:
+            raise
+        except LinkOrderError as error:
+            messages.warn(str(error))
+    return bool(waiting)
 
 
 def _has_profile(project: Project, settings: Settings) -> bool:

@@ -183,7 +183,7 @@ endfunction()
 
 function(_linkorder_add_train_target name script)
   if(NOT TARGET "${name}")
-    add_custom_target("${name}" COMMAND ${script} USES_TERMINAL VERBATIM)
+    add_custom_target("${name}" COMMAND ${script} USES_TERMINAL VERBATIM COMMENT "Training")
   endif()
   if(ARGC GREATER 2)
     add_dependencies("${name}" ${ARGN})

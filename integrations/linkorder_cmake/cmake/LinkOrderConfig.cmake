@@ -7,16 +7,18 @@ if(COMMAND linkorder_enable)
   return()
 endif()
 
+get_filename_component(_linkorder_python_folder "${Python_EXECUTABLE}" DIRECTORY)
 find_program(LinkOrder_EXECUTABLE linkorder
   HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../bin" "${CMAKE_CURRENT_LIST_DIR}/../../../../../bin"
+  PATHS ${_linkorder_python_folder}
   NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
 if(NOT LinkOrder_EXECUTABLE)
   # A later build may configure again without the PATH that the first had.
   set(LinkOrder_EXECUTABLE "${_LinkOrder_LAST_EXECUTABLE}")
 endif()
 
-execute_process(COMMAND "${LinkOrder_EXECUTABLE}" --cmakedir
-  OUTPUT_VARIABLE _linkorder_folder OUTPUT_STRIP_TRAILING_WHITESPACE
+execute_process(COMMAND "${LinkOrder_EXECUTABLE}" --cmake-module
+  OUTPUT_VARIABLE _linkorder_module OUTPUT_STRIP_TRAILING_WHITESPACE
   RESULT_VARIABLE _linkorder_status)
 if(NOT _linkorder_status EQUAL 0)
   set(LinkOrder_FOUND FALSE)
@@ -27,4 +29,4 @@ endif()
 
 set(_LinkOrder_LAST_EXECUTABLE "${LinkOrder_EXECUTABLE}" CACHE INTERNAL "")
 set_property(GLOBAL PROPERTY _LINKORDER_COMMAND "${LinkOrder_EXECUTABLE}")
-include("${_linkorder_folder}/LinkOrder.cmake")
+include("${_linkorder_module}")
