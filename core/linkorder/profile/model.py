@@ -21,6 +21,8 @@ class FunctionId(NamedTuple):
 
     They count in link order or, where `file` is given, as `match.number_twins` sorts them.
     """
+    module: str = ""
+    """The executable or library, without folders, where a tool profiled a whole process."""
 
 
 class Call(NamedTuple):

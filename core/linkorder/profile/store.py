@@ -114,7 +114,7 @@ def _is_consistent(profile: Profile, columns: dict[str, "array[Any]"]) -> bool:
     windows = profile.windows
     references = ("callers", "callees", "run_members", "site_functions")
     return (
-        {tuple(map(type, function)) for function in profile.functions} <= {(str, str, int)}
+        {tuple(map(type, function)) for function in profile.functions} <= {(str, str, int, str)}
         and all(max(columns[name], default=-1) < len(profile.functions) for name in references)
         and len(profile.samples) in (0, len(profile.functions))
         and sum(columns["run_lengths"]) == len(columns["run_members"])

@@ -1,0 +1,68 @@
+"""A profile file, as the readers see it."""
+
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from linkorder.errors import InputError
+
+MAX_LINE_LENGTH = 1 << 24
+_BLOCK_LENGTH = 1 << 20
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    binary: Path | None
+    """The linked program that the profile is meant for."""
+    is_profiled: bool
+    """Whether the user says that `binary` is the very file that ran."""
+    warn: Callable[[str], None]
+
+    def error(self, problem: str, line: int | None = None) -> InputError:
+        return InputError(self.path, problem, line)
+
+    def unexpected(self, expected: str, text: str, line: int) -> InputError:
+        return self.error(f"expected {expected}, not {excerpt(text)}", line)
+
+    def profiled_binary(self) -> Path:
+        """For addresses, which mean other functions in any other link."""
+        if self.binary is None or not self.is_profiled:
+            raise self.error(
+                "it holds addresses, which only the binary that ran can explain; convert it with "
+                f"`linkorder merge --binary BINARY -o PROFILE {self.path.name}`"
+            )
+        return self.binary
+
+    def lines(self, by_hand: bool = False) -> Iterator[tuple[int, str]]:
+        """Numbered lines. A tool ends its last line, but a person may not."""
+        with open(self.path, "rb") as file:
+            yield from self.lines_of(file, by_hand)
+
+    def lines_of(self, stream: IO[bytes], by_hand: bool = False) -> Iterator[tuple[int, str]]:
+        return enumerate(chain.from_iterable(self._blocks(stream, by_hand)), start=1)
+
+    def _blocks(self, stream: IO[bytes], by_hand: bool) -> Iterator[list[str]]:
+        count, rest = 0, ""
+        with io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as text:
+            while block := text.read(_BLOCK_LENGTH):
+                lines = block.split("\n")
+                lines[0] = rest + lines[0]
+                if len(lines[0]) > MAX_LINE_LENGTH:
+                    limit = MAX_LINE_LENGTH >> 20
+                    raise self.error(f"the line is longer than the limit of {limit} MiB", count + 1)
+                rest = lines.pop()
+                count += len(lines)
+                yield lines
+        if rest.strip() and not by_hand:
+            raise self.error("the file is cut off inside this line", count + 1)
+        yield [rest]
+
+
+def excerpt(text: str) -> str:
+    """Quoted, short, and harmless in a terminal."""
+    text = text.strip()
+    return repr(text if len(text) <= 60 else text[:57] + "...")
