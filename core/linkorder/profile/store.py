@@ -99,7 +99,7 @@ def _parse(payload: bytes) -> Profile:
     run_starts = accumulate(columns["run_lengths"], initial=0)
     calls = zip(columns["callers"], columns["callees"], columns["call_weights"], strict=True)
     profile = Profile(
-        functions=list(map(FunctionId._make, index["functions"])),
+        functions=[FunctionId(*row) for row in index["functions"]],
         samples=columns["samples"].tolist(),
         calls=list(map(Call._make, calls)),
         runs=[columns["run_members"][start:end].tolist() for start, end in pairwise(run_starts)],
