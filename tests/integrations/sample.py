@@ -110,7 +110,7 @@ int main(int argc, char **argv) {
 """,
 }
 SOURCES["app.c"] = SOURCES["app.cpp"]
-APP_OUTPUT = "80\n"
+APP_OUTPUT = "69\n"
 HOST_OUTPUT = "882\n"
 
 

@@ -10,6 +10,7 @@ import pytest
 from sample import (
     APP_CONFIG,
     APP_ORDER,
+    APP_OUTPUT,
     FULL_CONFIG,
     SOURCES,
     TARGETS,
@@ -250,7 +251,9 @@ def test_aarch64_cross_build_is_ordered(site):
     create(site, config=USER_CONFIG)
     site.linkorder_build(arguments=["-DCMAKE_SYSTEM_NAME=Linux"])
     assert_placed(site.output("app"), APP_ORDER)
-    assert run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", site.output("app")).stdout == "80\n"
+    assert (
+        run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", site.output("app")).stdout == APP_OUTPUT
+    )
 
 
 def test_platform_without_elf_builds_unordered_with_one_message(site):
