@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -46,6 +47,10 @@ class CMakeAdapter(Adapter):
         return (build / "CMakeCache.txt").is_file() or any(
             word.startswith(("-DCMAKE_", "-G", "--preset", "--toolchain")) for word in arguments
         )
+
+    def default_jobs(self) -> int:
+        level = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")
+        return int(level) if level.isdecimal() else super().default_jobs()
 
     def configure(self, project: Project) -> Toolchain:
         platform = project.build / STATE_FOLDER / PLATFORM_FILE

@@ -57,11 +57,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _script(plan: Plan) -> Iterator[str]:
     listing = decode((plan.state / "cmake-targets.txt").read_bytes())
-    rows = [line.split(" ", 2) for line in listing.splitlines()]
-    linked = {name: membership for kind, membership, name in rows if kind in KINDS}
-    archives = [name for kind, _, name in rows if kind in ("STATIC_LIBRARY", "OBJECT_LIBRARY")]
+    rows = [line.split(" ", 3) for line in listing.splitlines()]
+    linked = {name: membership for kind, membership, _, name in rows if kind in KINDS}
+    own = [name for kind, _, scope, name in rows if kind in KINDS and scope == "own"]
+    archives = [name for kind, *_, name in rows if kind in ("STATIC_LIBRARY", "OBJECT_LIBRARY")]
     plan.report_unmatched(linked, archives)
-    targets = [target for name in linked if (target := plan.target(name))]
+    targets = [target for name in own if (target := plan.target(name))]
 
     yield call("_linkorder_configure_depends", plan.config_alias(), *installation_files())
     for target in targets:
@@ -91,7 +92,10 @@ def _script(plan: Plan) -> Iterator[str]:
 def _launch(target: TargetPlan) -> Iterator[str]:
     target.write_placeholder()
     aliases = target.write_aliases()
-    yield call("_linkorder_launch", target.name, target.write_script(), *aliases)
+    # Losing a dependency, or gaining an old one, is no reason for a build tool to relink.
+    present = target.folder / "inputs"
+    write_if_changed(present, "".join(f"{alias.name}\n" for alias in aliases))
+    yield call("_linkorder_launch", target.name, target.write_script(), present, *aliases)
     # A link can't depend on a missing file, so CMake runs again when one comes or goes.
     yield call("_linkorder_configure_depends", *aliases)
     for path in target.inputs:

@@ -52,8 +52,10 @@ def test_failed_training_follows_on_error(site):
 
 def test_retrain_replaces_a_profile_that_would_stop_the_build(site):
     site.create(opted_in=False)
-    write(site.source, {"profiles/app.profile": "of another 10\n"})
-    site.linkorder_build(status=1)
+    write(site.source, {"other.c": "void f() {} void g() {} void _start() { f(); g(); _exit(0); }"})
+    site.run("gcc", "-w", "-nostartfiles", "other.c", "-o", "other")
+    site.run("linkorder", "record", "--binary=other", "-oprofiles/app.profile", "--", "./other")
+    assert "another program" in site.linkorder_build(status=1).stdout
     site.linkorder_build("--retrain")
     site.assert_app_works()
 
@@ -62,7 +64,8 @@ def test_retrain_replaces_a_profile_that_would_stop_the_build(site):
 def test_compile_cache_never_hides_a_new_pgo_profile(tmp_path, compiler):
     site = Site.under(tmp_path, cmake, compiler)
     site.env |= {"CCACHE_DIR": str(tmp_path / "cache"), "CMAKE_C_COMPILER_LAUNCHER": "ccache"}
-    site.env["CFLAGS"] += " -Wall -Werror"
+    site.env |= dict.fromkeys(["CFLAGS", "CXXFLAGS"], "-O2 -Wall -Werror")
+    site.env["CMAKE_GENERATOR"] = "Unix Makefiles" if compiler == "gcc" else "Ninja"
     site.create(PGO_CONFIG, opted_in=True)
 
     def call_only(step):

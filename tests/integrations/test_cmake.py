@@ -1,5 +1,6 @@
 """What is particular to CMake."""
 
+import os
 import random
 import shutil
 import sys
@@ -76,10 +77,14 @@ def test_clang_pgo_project_is_ordered_from_its_profile_sections(site):
     assert not (site.source / "profiles").exists()
     assert "no work to do" in cmake.build(site).stdout
 
-    # The build notices a profile file that appears later.
+    # The build notices a profile file that comes later, however old it is, and that goes.
     write(site.source, {"profiles/app.profile": "step_7 step_0 10\n"})
+    os.utime(site.source / "profiles/app.profile", (1e9, 1e9))
     cmake.build(site)
     assert_placed(site.output("app"), ["step_7", "step_0"])
+    (site.source / "profiles/app.profile").unlink()
+    cmake.build(site)
+    assert layout(site.output("app")) == found
 
 
 def test_each_configuration_of_a_multi_config_build_is_ordered(site):
@@ -167,7 +172,19 @@ def test_project_that_sets_the_top_level_includes_itself_is_ordered(site):
     site.assert_app_works()
 
 
+def test_subproject_orders_only_its_own_targets(site):
+    create(site, "add_executable(outer app.c steps.c)\nadd_subdirectory(sub)", opt_in="")
+    inner = f"project(inner C)\n{cmake.OPT_IN}add_executable(app ../app.c ../steps.c)"
+    config = USER_CONFIG.replace("app:", '"*":').replace("app.order", "../app.order")
+    write(site.source, {"sub/CMakeLists.txt": inner, "sub/linkorder.yaml": config})
+    cmake.configure(site)
+    cmake.build(site)
+    site.assert_app_works(app=site.build / "sub/app")
+    assert layout(site.build / "outer", APP_ORDER) == sorted(APP_ORDER)
+
+
 def test_file_names_stay_text(site):
+    site.build = site.build.with_name("a,b (c) & d's @e@")
     name = """a;b "c" ${d} $<e> @f@ ]] \\ `touch x` $(touch x) #'"""
     quoted = name.replace("'", "''")
     create(site, opt_in="")
@@ -250,7 +267,7 @@ def test_aarch64_cross_build_is_ordered(site):
     site.env["CC"] = "aarch64-linux-gnu-gcc"
     create(site, config=USER_CONFIG)
     site.linkorder_build(arguments=["-DCMAKE_SYSTEM_NAME=Linux"])
-    assert_placed(site.output("app"), APP_ORDER)
+    assert layout(site.output("app"), APP_ORDER) == APP_ORDER
     assert (
         run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", site.output("app")).stdout == APP_OUTPUT
     )

@@ -93,6 +93,11 @@ class Adapter(ABC):
     def default_build(self, source: Path) -> Path:
         return source / "build"
 
+    def default_jobs(self) -> int:
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
+
     @abstractmethod
     def configure(self, project: Project) -> Toolchain:
         """Set the build up to follow `Plan(project.config, project.build)`, opted in or not.

@@ -58,6 +58,8 @@ def apply_pgo(
             return
         if saved.compiler != compiler.version:
             fallback = PgoFlags()
+        if not _levels(toolchain) - {"-O0"}:
+            messages.warn("pgo gains nothing without optimisation; choose a release build")
         _run_stages(adapter, project, config, compiler, purpose)
     except (LinkOrderError, OSError, KeyboardInterrupt) as error:
         # The ordinary build command must never be left making instrumented programs.
@@ -142,13 +144,17 @@ def _own_profiling_flag(toolchain: Toolchain) -> str | None:
 
 def _purpose(compiler: Compiler, toolchain: Toolchain, config: Config) -> str:
     """Changes with whatever makes a profile useless at a stroke. Edits only age it."""
-    levels = sorted({flag for flag in toolchain.flags if flag.startswith("-O")})
+    levels = sorted(_levels(toolchain))
     workloads = [
         (entry, settings.train, settings.server)
         for entry, settings in sorted(config.targets.items())
         if settings.pgo
     ]
     return hashlib.sha256(ascii((compiler.version, levels, workloads)).encode()).hexdigest()
+
+
+def _levels(toolchain: Toolchain) -> set[str]:
+    return {flag for flag in toolchain.flags if flag.startswith("-O")}
 
 
 def _files(path: Path) -> list[Path]:

@@ -64,8 +64,8 @@ class TargetPlan:
                 messages.warn(f"{self.name}: can't create {profile}: {error.strerror}")
 
     def write_aliases(self, suffix: str = "") -> list[Path]:
-        """Symbolic links to the inputs that exist, under names that any build file can hold."""
-        return [_write_alias(path, self.folder, suffix) for path in self.inputs if path.exists()]
+        """Aliases of the inputs that exist."""
+        return [write_alias(path, self.folder, suffix) for path in self.inputs if path.exists()]
 
 
 class Plan:
@@ -100,8 +100,7 @@ class Plan:
         )
 
     def config_alias(self) -> Path:
-        """A symbolic link to the YAML, under a name that any build file can hold."""
-        return _write_alias(self.config.path, self.state)
+        return write_alias(self.config.path, self.state)
 
     def train_command(self) -> tuple[str, ...]:
         """What the build's `linkorder-train` target runs, once the programs are built."""
@@ -142,7 +141,8 @@ def write_if_changed(path: Path, text: str, *, executable: bool = False) -> None
         path.chmod(0o755)
 
 
-def _write_alias(path: Path, folder: Path, suffix: str = "") -> Path:
+def write_alias(path: Path, folder: Path, suffix: str = "") -> Path:
+    """A symbolic link to `path`, under a name that any build file can hold."""
     alias = folder / f"{_plain_name(path.name, str(path))}{suffix}"
     if not alias.is_symlink():
         folder.mkdir(parents=True, exist_ok=True)

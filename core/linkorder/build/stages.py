@@ -61,5 +61,9 @@ def _summarise(project: Project, config: Config) -> None:
     messages.say(f"{ordered} of {messages.count(len(records), 'target')} ordered")
     for record in records:
         messages.say(f"  {record.target}: {record.outcome.summary()}")
+    used = {config.entry_for(record.target) for record, _ in targets}
+    for entry, settings in config.targets.items():
+        if entry not in used and settings.algorithm != "none":
+            messages.say(f"  {entry}: the build linked no target for this entry")
     if ordered:
         messages.say(f"next: linkorder report -B {shlex.quote(os.path.relpath(project.build))}")

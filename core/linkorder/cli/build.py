@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         build or adapter.default_build(source),
         _absolute(arguments.config) if arguments.config else find_config(source),
         configure_arguments,
-        arguments.jobs or _processors(),
+        arguments.jobs or adapter.default_jobs(),
     )
     build_project(adapter, project, retrain=arguments.retrain)
     return 0
@@ -50,7 +50,3 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _absolute(path: str) -> Path:
     return Path(os.path.abspath(path))
-
-
-def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
