@@ -96,17 +96,16 @@ class Binary:
     def _one_per_address(self) -> list[int]:
         """Positions in the symbol list, by address. A global name is preferred to its aliases."""
         start, end = self.text.address, self.text.address + self.text.file_size
-        ranked = sorted(
-            (row.address, _PREFERENCE.get(row.binding, 2), number)
-            for number, row in enumerate(self._symbols)
-            if start <= row.address < end and row.name != _READ_AS_DATA
-        )
-        chosen: dict[int, int] = {}
-        for address, _, number in ranked:
-            chosen.setdefault(address, number)
-        if not chosen:
+        rows = self._symbols
+        addresses = np.array([row.address for row in rows], np.uint64)
+        ranks = np.array([_PREFERENCE.get(row.binding, 2) for row in rows])
+        is_usable = np.array([row.name != _READ_AS_DATA for row in rows], bool)
+        order = np.lexsort((ranks, addresses))
+        order = order[(is_usable & (start <= addresses) & (addresses < end))[order]]
+        if not len(order):
             raise InputError(self.path, "has no function symbols")
-        return list(chosen.values())
+        chosen: list[int] = order[np.unique(addresses[order], return_index=True)[1]].tolist()
+        return chosen
 
 
 def _code(elf: ElfFile) -> list[tuple[int, bytes]]:

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from linkorder.elf.file import EM_AARCH64, EM_X86_64, ElfFile
@@ -14,6 +15,7 @@ from linkorder.errors import LinkOrderError
 from linkorder.files import write_atomically
 
 MACHINES = {EM_X86_64: "x86_64", EM_AARCH64: "aarch64"}
+LIBRARY_PREFIX = "linkorder-recorder-"
 _SOURCES = Path(__file__).with_name("runtime")
 _FLAGS = (
     *("-x", "c", "-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden"),
@@ -26,22 +28,22 @@ _MACHINE_FLAGS = {
 
 
 def runtime_library(machine: str, scratch: Path) -> Path:
-    """The runtime for `machine`. It goes in `scratch` if the cache can't be written."""
+    """The runtime for `machine`. It goes in `scratch` if the cache can't serve."""
     digest = hashlib.sha256(repr((_FLAGS, _MACHINE_FLAGS)).encode())
     for source in sorted(_SOURCES.glob("*.[ch]")):
         digest.update(source.read_bytes())
-    name = f"recorder-{machine}-{digest.hexdigest()[:16]}.so"
+    name = f"{LIBRARY_PREFIX}{machine}-{digest.hexdigest()[:16]}.so"
     cache = os.environ.get("XDG_CACHE_HOME", "")
-    library = Path(cache if os.path.isabs(cache) else os.path.expanduser("~/.cache"))
-    library = library.absolute() / "linkorder" / name
-    if not os.path.exists(library):
-        content = _compile(machine)
-        try:
-            write_atomically(library, content)  # Parallel links may all do this.
-        except OSError:
-            library = scratch / name
-            library.write_bytes(content)
-    return library
+    cache = cache if os.path.isabs(cache) else os.path.expanduser("~/.cache")
+    library = Path(cache, "linkorder", name).absolute()
+    with suppress(OSError):
+        if not set(":,$") & set(str(library)):  # The loader or qemu would take the path apart.
+            if not library.exists():
+                write_atomically(library, _compile(machine))  # Parallel links may all do this.
+            if not os.statvfs(library).f_flag & os.ST_NOEXEC:
+                return library
+    (scratch / name).write_bytes(_compile(machine))
+    return scratch / name
 
 
 def _compile(machine: str) -> bytes:

@@ -25,15 +25,29 @@ class _Hits(NamedTuple):
     """-1 for a first call that fell in a pause."""
 
 
+class _Groups(NamedTuple):
+    values: Integers
+    """Sorted, each once."""
+    first: Integers
+    """Where each value first stands."""
+    inverse: Integers
+    """For each position, the index of its value."""
+
+
 def to_profile(events: NDArray[np.uint32], binary: Binary, sampling: Sampling) -> Profile:
-    runs = _first_calls(events)
-    _, what, value = events[np.argsort(events[:, 0], kind="stable")].T.astype(np.int64)
+    run_of = _run_of_each_process(events)
+    runs = _first_calls(events, run_of)
+    order = np.argsort(events[:, 0], kind="stable")
+    process, what, value = (column[order].astype(np.int64) for column in events.T)
     window, weights, continues = _split_into_windows(what, value)
+    opens = (what == log.MARK_BURST) | (what == log.MARK_WINDOW)
+    weights *= _run_weights(run_of, process[opens])
     is_hit = what < log.MARK_PROCESS
     callers, return_offsets = _locate(value[is_hit], binary)
     functions = what[is_hit] & (log.IN_PAUSE - 1)
 
-    used = _distinct(np.concatenate([*runs, functions, callers[callers >= 0]]))
+    ran = np.bincount(np.append(functions, callers[callers >= 0]))
+    used = _distinct(np.concatenate([*runs, np.flatnonzero(ran)]))
     renumbered = np.full(len(binary.offsets) + 1, -1)  # The spare entry keeps -1 as it is.
     renumbered[used] = np.arange(len(used))
     hits = _Hits(renumbered[functions], renumbered[callers], return_offsets, window[is_hit])
@@ -48,20 +62,43 @@ def to_profile(events: NDArray[np.uint32], binary: Binary, sampling: Sampling) -
     )
 
 
-def _first_positions(values: Integers) -> Integers:
-    return np.sort(np.unique(values, return_index=True)[1])
+def _group(values: Integers) -> _Groups:
+    """`numpy.unique` for values that aren't negative. To sort them with their positions in the low
+    bits is several times quicker than its `argsort`."""
+    bits = len(values).bit_length()
+    if int(values.max(initial=0)).bit_length() + bits > 63:
+        return _Groups(*np.unique(values, return_index=True, return_inverse=True))
+    packed = np.sort(values << bits | np.arange(len(values)))
+    ordered, positions = packed >> bits, packed & ((1 << bits) - 1)
+    is_new = np.diff(ordered, prepend=-1) != 0
+    inverse = np.empty_like(values)
+    inverse[positions] = np.cumsum(is_new) - 1
+    return _Groups(ordered[is_new], positions[is_new], inverse)
 
 
 def _distinct(values: Integers) -> Integers:
     """In the order first seen."""
-    return values[_first_positions(values)]
+    return values[np.sort(_group(values).first)]
 
 
-def _first_calls(events: NDArray[np.uint32]) -> list[Integers]:
-    """One list for each start of the binary. A forked child adds to its parent's."""
-    process, what, value = events.T
-    run_of = np.zeros(int(process.max(initial=0)) + 1, np.int64)
-    run_of[process[what == log.MARK_PROCESS]] = value[what == log.MARK_PROCESS]
+def _run_of_each_process(events: NDArray[np.uint32]) -> Integers:
+    """A run is one start of the binary with the children that it forks, and has its number."""
+    process, _, run = events[events[:, 1] == log.MARK_PROCESS].T
+    run_of = np.zeros(int(events[:, 0].max(initial=0)) + 1, np.int64)
+    run_of[process] = run
+    return run_of
+
+
+def _run_weights(run_of: Integers, process_of_window: Integers) -> Integers:
+    """For each window: its run also stands for the next runs that the budget left out."""
+    watched = _group(run_of[process_of_window])
+    positions = np.searchsorted(np.unique(run_of), np.append(watched.values, len(run_of)))
+    return np.diff(positions)[watched.inverse]
+
+
+def _first_calls(events: NDArray[np.uint32], run_of: Integers) -> list[Integers]:
+    """Each run's functions. Equal runs are given once."""
+    process, what, _ = events.T
     is_first = (what < log.MARK_PROCESS) & (what & log.FIRST_CALL != 0)
     run = run_of[process[is_first]]
     order = np.argsort(run, kind="stable")
@@ -111,7 +148,7 @@ def _weights(lengths: Integers, hits: Integers, pauses: Integers, continues: Fla
 
 def _locate(returns: Integers, binary: Binary) -> tuple[Integers, Integers]:
     """The function that each return address lies in, or -1, and the offset into it."""
-    addresses, inverse = np.unique(returns, return_inverse=True)
+    addresses, _, inverse = _group(returns)
     # A function's last instruction may be a call, so look one byte back.
     function = np.searchsorted(binary.offsets, addresses - 1, side="right") - 1
     offset = addresses - binary.offsets[function]
@@ -121,11 +158,10 @@ def _locate(returns: Integers, binary: Binary) -> tuple[Integers, Integers]:
 
 def _calls(hits: _Hits, weights: Floats) -> list[Call]:
     known = hits.caller >= 0
-    pairs, first, inverse = np.unique(
-        hits.caller[known] << 32 | hits.function[known], return_index=True, return_inverse=True
-    )
+    count = hits.function.max(initial=0) + 1
+    pairs, first, inverse = _group(hits.caller[known] * count + hits.function[known])
     totals = np.rint(np.bincount(inverse, weights[known], len(pairs))).astype(np.int64)
-    rows = np.column_stack([pairs >> 32, pairs & 0xFFFFFFFF, totals])[np.argsort(first)]
+    rows = np.column_stack([*np.divmod(pairs, count), totals])[np.argsort(first)]
     return list(map(Call._make, rows.tolist()))
 
 
@@ -151,16 +187,16 @@ def _thin(hits: _Hits, weights: Floats, sampling: Sampling) -> Floats:
 def _windows(hits: _Hits, weights: Floats, continues: Flags) -> Windows:
     chosen = np.append(weights, 0)[hits.window] > 0
     # A hit gives two sites: where the call returns to, and the callee's entry.
-    sites = np.column_stack(
-        [hits.caller[chosen] << 32 | hits.return_offset[chosen], hits.function[chosen] << 32]
-    ).ravel()
+    span = hits.return_offset[hits.caller >= 0].max(initial=0) + 1
+    returns = np.where(hits.caller < 0, -1, hits.caller * span + hits.return_offset)
+    sites = np.column_stack([returns[chosen], hits.function[chosen] * span]).ravel()
     window = np.repeat(hits.window[chosen], 2)[sites >= 0]
-    sites, members = np.unique(sites[sites >= 0], return_inverse=True)
-    once = _first_positions(window << 32 | members)
+    sites, _, members = _group(sites[sites >= 0])
+    once = np.sort(_group(window * len(sites) + members).first)
     kept, sizes = np.unique(window[once], return_counts=True)
     return Windows(
-        site_functions=_array("I", sites >> 32),
-        site_offsets=_array("I", sites & 0xFFFFFFFF),
+        site_functions=_array("I", sites // span),
+        site_offsets=_array("I", sites % span),
         members=_array("I", members[once]),
         starts=_array("I", np.append(0, np.cumsum(sizes))),
         weights=_array("f", weights[kept]),

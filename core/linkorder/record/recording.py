@@ -13,14 +13,13 @@ from linkorder.errors import InputError, LinkOrderError
 from linkorder.profile.model import Profile
 from linkorder.profile.store import MAGIC
 from linkorder.record.binary import Binary, CannotRecord
-from linkorder.record.compiler import runtime_library
+from linkorder.record.compiler import LIBRARY_PREFIX, runtime_library
 from linkorder.record.convert import to_profile
 from linkorder.record.log import Log
 from linkorder.record.sampling import Sampling
 from linkorder.record.static import write_copy
 
 _LOG_VARIABLE = "LINKORDER_RECORDING"
-_LIBRARY_NAME = "linkorder-recorder.so"
 _NOTABLE_UNWATCHED_SHARE = 0.02
 
 
@@ -31,25 +30,27 @@ class NeverRan(LinkOrderError):
 class Recording:
     """Run each command as `command` gives it, with `environment` added, and then take `profile`."""
 
-    def __init__(self, binary: Binary, sampling: Sampling, runtime: Path, folder: Path) -> None:
+    def __init__(self, binary: Binary, sampling: Sampling, cleanup: ExitStack) -> None:
         self._binary, self._sampling = binary, sampling
         self._emulated = binary.machine != platform.machine()
-        log_path = folder / "log"
-        self._log = Log(log_path, binary, sampling, self._emulated)
-        self.copy: Path | None = None
+        self._log = Log(binary, sampling, self._emulated)
+        cleanup.callback(self._log.close)
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="linkorder-")))
+        runtime = runtime_library(binary.machine, scratch)
+        self._copy: Path | None = None
         self.environment: dict[str, str] = {}
         if binary.needs_copy:
             # Beside the original, the copy finds the files that the original would.
             home = binary.path.resolve().parent
-            self.copy = (home if os.access(home, os.W_OK) else folder) / f".{folder.name}"
-            write_copy(binary, runtime, log_path, self.copy)
+            self._copy = (home if os.access(home, os.W_OK) else scratch) / f".{scratch.name}"
+            cleanup.callback(self._copy.unlink, missing_ok=True)
+            write_copy(binary, runtime, self._log.path, self._copy)
         else:
-            library = folder / _LIBRARY_NAME  # The cache's own path may hold a colon or a comma.
-            library.symlink_to(runtime)
-            self.environment = self._audit_variables(library) | {_LOG_VARIABLE: str(log_path)}
+            self.environment = self._audit_variables(runtime) | {_LOG_VARIABLE: str(self._log.path)}
 
     def command(self, words: Sequence[str], folder: Path) -> tuple[str, list[str]]:
         """The program to start in `folder`, and its arguments, the first of which is its name."""
+        self._log.renew_allowance()
         program = words[0] if os.sep in words[0] else shutil.which(words[0]) or words[0]
         program, *arguments = (self._substitute(word, folder) for word in (program, *words[1:]))
         return program, [words[0], *arguments]
@@ -60,6 +61,8 @@ class Recording:
         profile = to_profile(log.events(), binary, self._sampling)
         if not profile.functions:
             raise self._why_empty()
+        if log["event_count"] > log["event_capacity"]:
+            messages.warn(f"{binary.path.name}: the log filled up before the run ended")
         report = messages.detail
         if log["unwatched"] > _NOTABLE_UNWATCHED_SHARE * len(binary.offsets) + 10:
             report = messages.warn
@@ -72,8 +75,8 @@ class Recording:
 
     def _substitute(self, word: str, folder: Path) -> str:
         path = folder / word
-        if self.copy and os.path.exists(path) and path.samefile(self._binary.path):
-            return str(self.copy)
+        if self._copy and os.path.exists(path) and path.samefile(self._binary.path):
+            return str(self._copy)
         return word
 
     def _audit_variables(self, library: Path) -> dict[str, str]:
@@ -81,7 +84,7 @@ class Recording:
             settings = [os.environ.get("QEMU_SET_ENV"), f"LD_AUDIT={library}"]
             return {"QEMU_SET_ENV": ",".join(filter(None, settings))}
         inherited = os.environ.get("LD_AUDIT", "").split(":")
-        others = [name for name in inherited if name and not name.endswith(_LIBRARY_NAME)]
+        others = [name for name in inherited if name and LIBRARY_PREFIX not in name]
         return {"LD_AUDIT": ":".join([*others, str(library)])}
 
     def _why_empty(self) -> LinkOrderError:
@@ -93,7 +96,7 @@ class Recording:
             return CannotRecord(path, "there is no free memory near its code")
         if self._log["process_count"]:
             return NeverRan(f"{path} was loaded, but none of its functions ran")
-        if self.copy:
+        if self._copy:
             return NeverRan(
                 f"{path} never ran; a static executable has to be the command or an argument of it"
             )
@@ -110,12 +113,7 @@ def recording(
     """`symbols` is the unstripped twin of `path`."""
     binary = Binary(path, symbols or path)
     with ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="linkorder-")))
-        runtime = runtime_library(binary.machine, folder)
-        session = Recording(binary, sampling or Sampling(), runtime, folder)
-        if session.copy:
-            cleanup.callback(session.copy.unlink, missing_ok=True)
-        yield session
+        yield Recording(binary, sampling or Sampling(), cleanup)
 
 
 def check_replaceable(path: Path) -> None:

@@ -11,10 +11,12 @@ class Sampling:
     """The least number of consecutive windows between two pauses."""
     overhead: float = 0.05
     """The share of a run's time that recording may add."""
-    allowance: float = 1.0
+    allowance: float = 0.9
     """Seconds that it may add on top of that, so that a short run is recorded whole."""
+    start_allowance: float = 0.4
+    """Seconds more for getting into a command's first processes, so that none of them is missed."""
     events_per_halving: int = 1 << 19
-    """Sampling slows by half whenever the log has grown by this much. The log holds 16 times it."""
+    """The log holds 20 such steps. From the fourth on, each halves the rate of sampling."""
     max_members: int = 1_200_000
     """Past about this many sites in all, the profile keeps an even sample of the windows."""
     max_runs: int = 16

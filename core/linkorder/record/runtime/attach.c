@@ -13,7 +13,7 @@ enum { READ_ONLY = 0, READ_WRITE = 2 };
 
 typedef struct {
   long descriptor;
-  uint64_t device, inode, size;
+  uint64_t device, inode, size, modified;
 } File;
 
 /* The size is 0 if the file can't be opened. */
@@ -21,8 +21,8 @@ static File open_file(const char *path, int access) {
   enum { CURRENT_FOLDER = -100, CLOSE_ON_EXEC = 0x80000 };
   long descriptor = SYSCALL(openat, CURRENT_FOLDER, path, access | CLOSE_ON_EXEC);
   uint64_t status[18]; /* A `struct stat`, which has these fields in one place on both machines. */
-  if (SYSCALL(fstat, descriptor, status) != 0) return (File){descriptor, 0, 0, 0};
-  return (File){descriptor, status[0], status[1], status[6]};
+  if (SYSCALL(fstat, descriptor, status) != 0) return (File){.descriptor = descriptor};
+  return (File){descriptor, status[0], status[1], status[6], status[11] * 1000000000 + status[12]};
 }
 
 static void *map_file(File file, int protection) {
@@ -32,15 +32,19 @@ static void *map_file(File file, int protection) {
 
 static bool open_log(const char *path) {
   File file = open_file(path, READ_WRITE);
-  header = map_file(file, READ | WRITE);
+  if (file.size > sizeof(Header)) header = map_file(file, READ | WRITE);
   SYSCALL(close, file.descriptor);
   return header;
 }
 
+static bool is_binary(File file) {
+  return file.device == header->device && file.inode == header->inode &&
+         file.size == header->file_size && file.modified == header->modified;
+}
+
 static bool has_same_bytes(File file) {
   File binary = open_file(header->binary, READ_ONLY);
-  bool is_unchanged = binary.size == file.size && binary.inode == header->inode;
-  const uint64_t *ours = is_unchanged ? map_file(binary, READ) : NULL;
+  const uint64_t *ours = is_binary(binary) ? map_file(binary, READ) : NULL;
   const uint64_t *theirs = map_file(file, READ);
   bool same = ours && theirs;
   for (size_t word = 0; same && word * 8 < file.size; word++) same = ours[word] == theirs[word];
@@ -53,8 +57,7 @@ static bool has_same_bytes(File file) {
 /* An exact copy counts: test scripts often stage a binary before they run it. */
 static bool is_of_interest(const char *path) {
   File file = open_file(path, READ_ONLY);
-  bool is_same_file = file.device == header->device && file.inode == header->inode;
-  bool found = file.size == header->file_size && (is_same_file || has_same_bytes(file));
+  bool found = is_binary(file) || (file.size == header->file_size && has_same_bytes(file));
   SYSCALL(close, file.descriptor);
   return found;
 }

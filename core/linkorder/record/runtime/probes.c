@@ -14,11 +14,16 @@ static uintptr_t first_chunk, heap_end, stack_room;
 static uint8_t *area;
 static size_t area_size;
 
-/* The heap and the main stack need room to grow, and null pointers have to fault. */
+static bool is_clear_of(uintptr_t place, size_t size, uintptr_t start, size_t length) {
+  return place + size <= start || place >= start + length;
+}
+
+/* Null pointers have to fault, the heap and the main stack need room to grow, and AddressSanitizer
+   puts its shadow memory at a fixed place. */
 static bool is_spare(uintptr_t place, size_t size) {
-  uintptr_t end = place + size;
-  return (intptr_t)place >= CHUNK && (end <= heap_end || place >= heap_end + HEAP_ROOM) &&
-         (end + stack_room <= main_stack || place > main_stack);
+  return (intptr_t)place >= CHUNK && is_clear_of(place, size, heap_end, HEAP_ROOM) &&
+         is_clear_of(place, size, main_stack - stack_room, stack_room) &&
+         is_clear_of(place, size, 0x7fff0000, 1ul << 32);
 }
 
 /* The chunk that holds `size` bytes at `place`, or NULL if that memory can't be had. */

@@ -14,14 +14,15 @@
 /* The log is a file that all recorded processes map: Header, Functions, then Events.
    log.py has the same layout. */
 typedef struct {
-  uint64_t device, inode, file_size, page_size;
+  uint64_t device, inode, file_size, modified, page_size;
   uint64_t text_address, text_size, function_count;
   uint64_t window_functions, burst_windows;
   int64_t hit_cost;         /* The most nanoseconds that a hit is taken to cost. */
   int64_t time_per_cost;    /* A nanosecond of cost is paid off by this many of running. */
-  int64_t credit;           /* How far paid_until may lie in the past. */
+  int64_t credit;           /* Processes pause when paid_until is this far ahead. */
   uint64_t event_capacity, events_per_halving;
-  int64_t paid_until;
+  int64_t paid_until;       /* When the costs so far will be paid off. */
+  int64_t spare;            /* Nanoseconds left for installing probes before then. */
   uint64_t event_count, process_count;
   uint64_t unwatched;       /* Functions with no room for a probe, in the latest process. */
   uint64_t error;           /* The errno of a process that couldn't be recorded. */

@@ -19,7 +19,7 @@
 enum { READ = 1, WRITE = 2, EXECUTE = 4 };
 enum { SHARED = 1, PRIVATE = 2, ANONYMOUS = 0x20, NO_RESERVE = 0x4000, NO_REPLACE = 0x100000 };
 enum { NO_HUGE_PAGES = 15, WIPE_ON_FORK = 18, POPULATE_WRITE = 23 };
-enum { WALL_CLOCK = 1, PROCESS_CLOCK = 2 };
+enum { WALL_CLOCK = 1, PROCESS_CLOCK = 2, THREAD_CLOCK = 3 };
 
 #define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 #define SYSCALL_PADDED(name, a, b, c, d, e, f, ...) \

@@ -8,7 +8,6 @@
 Header *header;
 
 enum { STOPPED, OPEN, TURNING, PAUSED, WAKING };
-enum { ALWAYS_RECORDED = 32 }; /* So many processes get probes at once, whatever the budget. */
 
 static uint32_t mode, run;
 static uint32_t window_hits, burst_windows;
@@ -20,8 +19,8 @@ static struct {
   uint32_t process;
   uint32_t patching; /* How many threads are writing to text that they aren't running. */
   uint32_t pauses;   /* The pacer sleeps on this. */
-  long pid;
-  bool has_pacer, pacer_is_thread;
+  long pacer_parent; /* 0 without a pacer. */
+  bool pacer_is_thread;
 } *own;
 
 static void append(uint32_t what, uint32_t value) {
@@ -34,25 +33,26 @@ static void append(uint32_t what, uint32_t value) {
 }
 
 static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
 static uint32_t saturated(int64_t value) { return smaller(value, UINT32_MAX); }
 static bool change_mode(uint32_t from, uint32_t to) { return REPLACE(mode, from, to); }
 
-/* Returns when all processes' costs so far will be paid off. The price doubles as the log grows,
-   so each doubling of a run's length adds the same amount to it. */
+/* Returns when recording may go on. Once the log has some size, the price doubles as it grows, so
+   each doubling of a run's length adds the same amount to it. */
 static int64_t charge(int64_t cost, int64_t now) {
-  uint64_t halvings = LOAD(header->event_count) / header->events_per_halving;
-  int64_t price = cost * header->time_per_cost << smaller(halvings - (halvings > 0), 16);
-  int64_t seen = LOAD(header->paid_until), earliest = now - header->credit, until;
-  do until = (seen > earliest ? seen : earliest) + price;
+  int64_t halvings = LOAD(header->event_count) / header->events_per_halving - 3;
+  int64_t price = cost * header->time_per_cost << smaller(larger(halvings, 0), 16);
+  int64_t seen = LOAD(header->paid_until), until;
+  do until = larger(seen, now) + price;
   while (!REPLACE(header->paid_until, seen, until));
-  return until;
+  return until - header->credit;
 }
 
 static bool install(void) {
-  int64_t start = nanoseconds(WALL_CLOCK);
+  int64_t start = nanoseconds(THREAD_CLOCK);
   bool installed = install_probes();
-  int64_t now = nanoseconds(WALL_CLOCK);
-  charge(2 * (now - start), now); /* The memory has to be freed too. */
+  int64_t cost = (nanoseconds(THREAD_CLOCK) - start) * 3 / 2; /* The memory has to be freed too. */
+  if (ADD(header->spare, -cost) <= 0) charge(cost, nanoseconds(WALL_CLOCK));
   return installed;
 }
 
@@ -62,8 +62,6 @@ static void end_pause(void) {
   ADD(own->patching, 1);
   if (change_mode(PAUSED, WAKING)) {
     if (probes) provoke_hit(is_waking);
-    else if (LOAD(header->paid_until) > nanoseconds(WALL_CLOCK) + header->credit)
-      change_mode(WAKING, PAUSED);
     else if (!install()) STORE(mode, STOPPED);
   }
   ADD(own->patching, -1);
@@ -78,16 +76,23 @@ static void close_all_files(void) {
     for (long file = 0; file < smaller(limit[0], 1 << 16); file++) SYSCALL(close, file);
 }
 
+static bool is_orphan(void) {
+  return !own->pacer_is_thread && SYSCALL(getppid, 0) != LOAD(own->pacer_parent);
+}
+
 static void pace(void) {
   enum { FUTEX_WAIT = 128, LONGEST_SLEEP = 50 * 1000 * 1000 };
   if (!own->pacer_is_thread) close_all_files();
-  while (!LOAD(header->finished) && (own->pacer_is_thread || SYSCALL(getppid, 0) == own->pid)) {
+  while (!LOAD(header->finished) && !is_orphan()) {
     uint32_t pauses = LOAD(own->pauses);
     int64_t left = LOAD(mode) == PAUSED ? LOAD(wake_at) - nanoseconds(WALL_CLOCK) : LONGEST_SLEEP;
     if (left <= 0) end_pause();
     int64_t sleep[2] = {0, left <= 0 ? LONGEST_SLEEP : smaller(left, LONGEST_SLEEP)};
     SYSCALL(futex, &own->pauses, FUTEX_WAIT, pauses, sleep);
   }
+  /* If the parent was a child of vfork, the memory is still in use. */
+  STORE(own->pacer_parent, 0);
+  if (probes) end_pause();
   SYSCALL(exit, 0);
 }
 
@@ -95,18 +100,22 @@ static void pace(void) {
    a count of threads nor `wait` sees it. qemu-user can only make it a thread. */
 static void call_pacer(void) {
   enum { MEMORY_AND_FILES = 0x500, AS_THREAD = 0x50f00, INVALID = -22, FUTEX_WAKE = 129 };
-  static __attribute__((aligned(16))) uint8_t stack[1 << 14];
+  enum { STACK = 1 << 16 };
   ADD(own->pauses, 1);
-  if (SWAP(own->has_pacer, true)) {
+  if (LOAD(own->pacer_parent)) {
     SYSCALL(futex, &own->pauses, FUTEX_WAKE, 1);
-  } else if (spawn(MEMORY_AND_FILES, stack + sizeof stack, pace) == INVALID) {
+    return;
+  }
+  uint8_t *stack = allocate(STACK);
+  STORE(own->pacer_parent, SYSCALL(getpid, 0));
+  if (stack && spawn(MEMORY_AND_FILES, stack + STACK, pace) == INVALID) {
     own->pacer_is_thread = true;
-    spawn(AS_THREAD, stack + sizeof stack, pace);
+    spawn(AS_THREAD, stack + STACK, pace);
   }
 }
 
-static void begin_pause(int64_t now, int64_t until) {
-  paused_at = now;
+static void begin_pause(int64_t until) {
+  paused_at = nanoseconds(WALL_CLOCK);
   paused_at_cpu = nanoseconds(PROCESS_CLOCK);
   STORE(wake_at, until);
   if (change_mode(TURNING, PAUSED)) call_pacer();
@@ -123,7 +132,7 @@ static void begin_burst(void) {
   int64_t now = nanoseconds(WALL_CLOCK);
   /* Time spent waiting hid no windows. */
   int64_t missed = smaller(now - paused_at, nanoseconds(PROCESS_CLOCK) - paused_at_cpu);
-  append(MARK_BURST, saturated(missed / 1000));
+  append(MARK_BURST, paused_at ? saturated(missed / 1000) : 0);
   charge(SWAP(hits_in_pause, 0) * header->hit_cost, now);
   burst_windows = 0;
   open_window(now);
@@ -132,31 +141,30 @@ static void begin_burst(void) {
 static void close_window(void) {
   int64_t now = nanoseconds(WALL_CLOCK), length = now - window_opened;
   int64_t until = charge(smaller(length, LOAD(window_hits) * header->hit_cost), now);
-  /* A child of vfork shares this memory, and would take the pacer with it. */
-  bool pauses = ++burst_windows >= header->burst_windows && until > now &&
-                SYSCALL(getpid, 0) == own->pid;
+  bool pauses = ++burst_windows >= header->burst_windows && until > now;
   append(pauses ? MARK_PAUSE : MARK_WINDOW, saturated(length));
-  if (pauses) begin_pause(now, until);
+  if (pauses) begin_pause(until);
   else open_window(now);
 }
 
+/* A new process gets its probes when nothing is owed, so that it has the whole credit to run on.
+   Otherwise it starts with a pause, which most such processes don't outlive. */
 static void begin_process(void) {
-  own->pid = SYSCALL(getpid, 0);
+  enum { SHORT_LIFE = 1000 * 1000 * 1000 };
   own->process = ADD(header->process_count, 1) + 1;
   if (!run) run = own->process;
   append(MARK_PROCESS, run);
-  int64_t now = nanoseconds(WALL_CLOCK), until = LOAD(header->paid_until);
-  bool is_due = until <= now;
-  if (!probes && (is_due || own->process <= ALWAYS_RECORDED) && !install()) {
-    STORE(mode, STOPPED);
-  } else if (is_due || (run == own->process && probes)) {
-    paused_at = nanoseconds(WALL_CLOCK);
-    paused_at_cpu = nanoseconds(PROCESS_CLOCK);
+  int64_t now = nanoseconds(WALL_CLOCK), paid = LOAD(header->paid_until);
+  bool is_forked = run != own->process;
+  if (is_forked && paid - header->credit > now) {
+    begin_pause(paid - header->credit);
+  } else if (!is_forked && paid > now && LOAD(header->spare) <= 0) {
+    begin_pause(larger(paid - header->credit, now) + SHORT_LIFE);
+  } else if (probes || install()) {
+    paused_at = 0;
     change_mode(TURNING, WAKING);
-    if (run != own->process) provoke_hit(is_waking);
   } else {
-    /* Most such processes are gone before the pause ends, and cost next to nothing. */
-    begin_pause(now, until + 100 * 1000 * 1000);
+    STORE(mode, STOPPED);
   }
 }
 

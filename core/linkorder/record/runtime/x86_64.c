@@ -141,7 +141,9 @@ void plan_probes(void) {
 /* `stack` points at what the stub pushed. */
 __attribute__((used)) void on_stub(uintptr_t *stack) {
   uint32_t index = stack[0];
-  on_hit(index, *(Word *)((uint8_t *)(stack + 1) + 128 + probes[index].frame));
+  uintptr_t slot = (uintptr_t)(stack + 1) + 128 + probes[index].frame;
+  /* A fiber may start with nothing on its stack, and then the slot is past the last page. */
+  on_hit(index, slot % 4096 ? *(Word *)slot : 0);
 }
 
 /* The runtime is compiled to leave the vector registers alone. */
