@@ -9,16 +9,18 @@ from linkorder import algorithms
 from linkorder.algorithms.problem import Clusters
 from linkorder.binding import Binding, bind
 from linkorder.errors import LinkOrderError
-from linkorder.messages import count
 from linkorder.objects import open_sources
-from linkorder.profile.match import is_order_list, match_share
+from linkorder.profile.fit import STALE_BELOW, measure_fit
+from linkorder.profile.match import is_order_list
+from linkorder.profile.model import FunctionId
+from linkorder.profile.names import some_of
 from linkorder.profile.read import read_profiles
 from linkorder.profile.sections import profile_of_sections
 from linkorder.program import Program
 
 SECTIONS = "profile sections"
-FOREIGN_BELOW = 0.2
-STALE_BELOW = 0.9
+SHORT_LIST = 20
+"""An order list with fewer names is a person's, so unknown ones are slips, however many."""
 
 
 @dataclass
@@ -43,23 +45,41 @@ def gather_evidence(program: Program, files: Sequence[Path], binary: Path | None
         return Evidence(bind(profile, program), SECTIONS, 1.0, [])
 
     source = ", ".join(path.name for path in files)
-    profile = read_profiles(files, binary)
+    warnings: list[str] = []
+    is_profiled = bool(binary and _could_have_written(binary, program, files))
+    profile = read_profiles(files, binary, is_profiled=is_profiled, warn=warnings.append)
     binding = bind(profile, program)
-    share = match_share(profile, binding.matches)
-    missing = [
-        f.name for f, found in zip(profile.functions, binding.matches, strict=True) if not found
-    ]
-    warnings = []
-    if not binding.nodes or (share < FOREIGN_BELOW and not is_order_list(profile)):
+    fit = measure_fit(profile, binding.matches, program, binary)
+    is_list = is_order_list(profile)
+    if not any(binding.matches) or (fit.is_foreign and not (is_list and fit.counted < SHORT_LIST)):
         raise LinkOrderError(
-            f"only {share:.0%} of {source} matches, so it seems to be of another program"
+            f"only {_percent(fit.share)} of {source} matches, so it seems to be of another program"
         )
-    if is_order_list(profile) and missing:
-        examples = ", ".join(missing[:3]) + (", ..." if missing[3:] else "")
-        warnings.append(f"{source} has {count(len(missing), 'unknown name')}: {examples}")
-    elif share < STALE_BELOW:
-        warnings.append(f"{share:.0%} of {source} still matches; `linkorder train` renews it")
-    return Evidence(binding, source, share, warnings)
+    if not binding.nodes:
+        raise LinkOrderError(f"none of the functions in {source} is in a section that can move")
+    pairs = zip(profile.functions, binding.matches, strict=True)
+    if is_list and (missing := [_listed_name(wanted) for wanted, found in pairs if not found]):
+        warnings.append(f"{source} has {some_of(missing, 'unknown name')}")
+    elif fit.share < STALE_BELOW:
+        warnings.append(
+            f"{_percent(fit.share)} of {source} still matches; `linkorder train` renews it"
+        )
+    return Evidence(binding, source, fit.share, warnings)
+
+
+def _could_have_written(binary: Path, program: Program, files: Sequence[Path]) -> bool:
+    """Not if it comes of our own link, which has sources, or was linked after the run."""
+    linked = binary.stat().st_mtime_ns
+    return not program.sources and all(linked <= path.stat().st_mtime_ns for path in files)
+
+
+def _percent(share: float) -> str:
+    """Rounded down, so that a share below a limit never shows as the limit."""
+    return f"{int(round(share * 100, 6))}%"
+
+
+def _listed_name(function: FunctionId) -> str:
+    return f"{function.name}/{function.twin}" if function.twin > 0 else function.name
 
 
 def compute_order(binding: Binding, name: str, options: dict[str, Any]) -> tuple[str, Clusters]:

@@ -3,9 +3,11 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 from linkorder import algorithms, messages
 from linkorder.elf.file import ET_REL, MAGIC, ElfFile
+from linkorder.errors import ConfigError, UsageError
 from linkorder.files import encode, map_file, write_atomically
 from linkorder.objects import program_of_objects
 from linkorder.ordering import compute_order, gather_evidence
@@ -15,6 +17,7 @@ from linkorder.report.formats import FORMATS
 EXAMPLES = """
   linkorder order --profile app.profile -o app.order app
   linkorder order --algorithm hfsort --format script main.o libcore.a
+  linkorder order --algorithm random --option seed=7 --profile perf.data app
 """
 
 
@@ -31,25 +34,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="may be repeated; default: the objects' profile sections",
     )
+    parser.add_argument(
+        "--option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a parameter of the algorithm, as under `options:`; may be repeated",
+    )
     parser.add_argument("--format", choices=FORMATS, default="symbols")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE")
 
 
 def run(arguments: argparse.Namespace) -> int:
     algorithm = algorithms.canonical_name(arguments.algorithm)
+    options = _read_options(algorithm, arguments.option)
     inputs = arguments.inputs + arguments.command
     binary = Path(inputs[0]) if len(inputs) == 1 and _is_linked(Path(inputs[0])) else None
     program = program_of_binary(binary) if binary else program_of_objects(inputs)
     evidence = gather_evidence(program, arguments.profile, binary)
     for warning in evidence.warnings:
         messages.warn(warning)
-    _, clusters = compute_order(evidence.binding, algorithm, {})
+    _, clusters = compute_order(evidence.binding, algorithm, options)
     text = FORMATS[arguments.format](evidence.binding, clusters)
     if arguments.output:
         write_atomically(arguments.output, text)
     else:
         sys.stdout.buffer.write(encode(text))
     return 0
+
+
+def _read_options(algorithm: str, assignments: list[str]) -> dict[str, Any]:
+    if not assignments:
+        return {}
+    from linkorder.config.load import read_options
+    from linkorder.config.values import assigned_values
+
+    try:
+        return read_options(algorithm, assigned_values(assignments, "--option"))
+    except ConfigError as error:
+        raise UsageError(str(error)) from None
 
 
 def _is_linked(path: Path) -> bool:

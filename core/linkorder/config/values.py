@@ -18,6 +18,7 @@ from linkorder.config.model import Command
 from linkorder.errors import ConfigError, nearest
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_TEXT = "tag:yaml.org,2002:str"
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 
@@ -32,7 +33,8 @@ class Value:
 
     def fail(self, problem: str) -> NoReturn:
         key = f"{self.key}: " if self.key else ""
-        raise ConfigError(f"{self.file}:{self.node.start_mark.line + 1}: {key}{problem}")
+        line = f":{self.node.start_mark.line + 1}" if self.node.start_mark else ""
+        raise ConfigError(f"{self.file}{line}: {key}{problem}")
 
     def mapping(self, valid: Collection[str] | None = None) -> dict[str, "Value"]:
         if self.node.tag == _NULL:
@@ -129,3 +131,12 @@ class Value:
         if not arguments:
             self.fail("the command is empty")
         return Command(arguments)
+
+
+def assigned_values(assignments: list[str], option: str) -> Value:
+    """The `KEY=VALUE` words of a command-line option, as the mapping that the YAML would hold."""
+    pairs = []
+    for assignment in assignments:
+        key, _, text = assignment.partition("=")
+        pairs.append((ScalarNode(_TEXT, key.strip()), ScalarNode(_TEXT, text.strip())))
+    return Value(MappingNode("", pairs), "", Path(option))

@@ -5,7 +5,12 @@ import re
 from linkorder.messages import count
 from linkorder.profile.model import FunctionId
 
-_COLD_PART = re.compile(r"\.(?:cold|eh)(?:\.|$)")
+# What LTO and cloning append, with numbers in between. Other dots belong to the name.
+_COLD_SUFFIXES = {"cold", "eh"}
+_SUFFIXES = _COLD_SUFFIXES | {
+    *("llvm", "__uniq", "__part", "specialized", "argprom", "argelim", "retelim", "content"),
+    *("lto_priv", "isra", "constprop", "part", "clone", "localalias"),
+}
 _NUMBERED = re.compile(r"([^/]+)/(?:(.*)/)?([1-9][0-9]{0,8})(?:\(\*\d+\))?")
 
 # Functions that unrelated programs share: start-up code, the names that C reserves for its
@@ -19,13 +24,25 @@ _COMMON = re.compile(
 
 
 def stem(name: str) -> str:
-    """`name` without the suffixes of LTO and cloning, such as `.llvm.123` and `.isra.0`."""
+    """The start of `name` that no LTO or cloning changes."""
     return name.partition(".")[0]
 
 
+def split_suffixes(name: str) -> tuple[str, list[str]]:
+    """`f.constprop.0.isra.0` gives `f`, and the words `constprop` and `isra`."""
+    parts = name.split(".")
+    words = []
+    while len(parts) > 1 and (parts[-1] in _SUFFIXES or parts[-1].isdigit()):
+        words.append(parts.pop())
+    return ".".join(parts), [word for word in reversed(words) if not word.isdigit()]
+
+
 def lasting_name(name: str) -> tuple[str, bool]:
-    """The stem, and whether this is a function's split-off cold part."""
-    return stem(name), "." in name and bool(_COLD_PART.search(name))
+    """The name without its suffixes, and whether this is a function's split-off cold part."""
+    if "." not in name:
+        return name.partition("@")[0], False
+    base, words = split_suffixes(name.partition("@")[0])
+    return base, not _COLD_SUFFIXES.isdisjoint(words)
 
 
 def is_demangled(name: str) -> bool:
@@ -34,6 +51,10 @@ def is_demangled(name: str) -> bool:
 
 def is_common(name: str) -> bool:
     return bool(_COMMON.match(name, 0, 1000))
+
+
+def is_library(module: str) -> bool:
+    return module.endswith(".so") or ".so." in module
 
 
 def numbered_function(name: str) -> FunctionId:

@@ -29,7 +29,9 @@ _TEXT_FORMATS = {
         "fdata.read_fdata"
     ),
     r"\s*\S+\s+\S+\s+(?:0[xX][0-9a-fA-F]+|\d+)\s*(?:#|$)": "lists.read_call_graph_text",
-    r".*\d\.\d+: |\s[\s0-9a-f]{15}[0-9a-f] \S|.*/[MP-]/[X-]/[A-]/": "perf_script.read_perf_script",
+    r".*(?:\d\.\d+: |/[MP-]N?/[X-]/[A-]/)|.{0,60}\s[ 0-9a-f]{13}[0-9a-f]{3} \S": (
+        "perf_script.read_perf_script"
+    ),
 }
 _MISTAKES = {
     (b"\xff\xfe", b"\xfe\xff"): "it is UTF-16; save it as UTF-8",
@@ -68,7 +70,8 @@ def read_profile(source: Source) -> Profile:
     module, _, reader = _recognise(source, head).partition(".")
     profile: Profile = getattr(import_module(f"linkorder.profile.{module}"), reader)(source)
     if not profile.functions:
-        raise source.error("it names no functions")
+        hint = "" if module == "lists" else "; was the binary stripped, or the run too short?"
+        raise source.error(f"it names no functions{hint}")
     return profile
 
 

@@ -1,24 +1,22 @@
 """A profile from the call-graph sections of a link's objects."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from linkorder.elf.call_graph import read_call_graph
 from linkorder.elf.file import STT_FUNC, STT_SECTION, ElfFile, string_at
-from linkorder.profile.model import Call, FunctionId, Profile
+from linkorder.profile.model import FunctionId, Profile
+from linkorder.profile.tally import Tally
 
 
 def profile_of_sections(objects: Iterable[tuple[str, ElfFile]]) -> Profile:
     """A static function's `file` is the name given here for its object."""
-    numbers: dict[FunctionId, int] = {}
-    weights: Counter[tuple[int, int]] = Counter()
+    tally = Tally()
     for source, elf in objects:
         edges = read_call_graph(elf)
         functions = _functions(elf, source, {end for edge in edges for end in edge[:2]})
         for caller, callee, weight in edges:
-            first = numbers.setdefault(functions[caller], len(numbers))
-            weights[first, numbers.setdefault(functions[callee], len(numbers))] += weight
-    return Profile(list(numbers), calls=[Call(*pair, weight) for pair, weight in weights.items()])
+            tally.calls[tally.number(functions[caller]), tally.number(functions[callee])] += weight
+    return tally.profile()
 
 
 def _functions(elf: ElfFile, source: str, ends: set[int]) -> dict[int, FunctionId]:

@@ -1,0 +1,50 @@
+"""Finds the symbols behind demangled names, by demangling the program's own with binutils."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from linkorder.files import decode, encode
+from linkorder.profile.tools import output_of
+
+_MANGLED = re.compile(r"_[ZR][\w.$]+", re.ASCII)
+
+
+class Demangled:
+    def __init__(self, symbols: Iterable[str]) -> None:
+        self._symbols = list(filter(_MANGLED.fullmatch, dict.fromkeys(symbols)))
+
+    def with_parameters(self, name: str) -> list[str]:
+        """As callgrind and `nm -C` print names, where a clone's suffixes are kept."""
+        base, *clones = name.split(" [clone ")
+        suffix = "".join(clone.removesuffix("]") for clone in clones)
+        found = self._full.get(_key(base), []) if "(" in base else []
+        return [symbol + suffix for symbol in found]
+
+    def without_parameters(self, name: str) -> list[str]:
+        """As perf prints names: one stands for all of its overloads and clones."""
+        return self._short.get(_key(name), [])
+
+    @cached_property
+    def _full(self) -> dict[str, list[str]]:
+        return self._index()
+
+    @cached_property
+    def _short(self) -> dict[str, list[str]]:
+        return self._index("--no-params")
+
+    def _index(self, *options: str) -> dict[str, list[str]]:
+        if not self._symbols:
+            return {}
+        command = ["c++filt", "--no-verbose", *options]
+        given = encode("\n".join([*self._symbols, ""]))
+        index: dict[str, list[str]] = {}
+        with output_of(command, "matching demangled names", given) as output:
+            for line, symbol in zip(output, self._symbols, strict=False):
+                index.setdefault(_key(decode(line[:-1])), []).append(symbol)
+        return index
+
+
+def _key(name: str) -> str:
+    """Demanglers differ in their spaces."""
+    return name.replace(" ", "")
