@@ -29,12 +29,9 @@ def read_objects(path: str) -> Iterator[ElfFile]:
         yield ElfFile(data, path)
 
 
-def source_key(source: str) -> str:
-    """Linkers differ in the folder that they give a thin archive's member."""
-    container = container_of(source)
-    if container in (None, source):
-        return source
-    return f"{container}({os.path.basename(source[len(container or '') + 1 : -1])})"
+def member_of(source: str, container: str) -> str:
+    """Without folders, since linkers differ in those that they give a thin archive's member."""
+    return os.path.basename(source[len(container) + 1 : -1])
 
 
 def open_sources(sources: Iterable[str]) -> Iterator[tuple[str, ElfFile]]:
@@ -50,8 +47,9 @@ def open_sources(sources: Iterable[str]) -> Iterator[tuple[str, ElfFile]]:
         if container not in contents:
             contents[container] = {}
             for elf in read_objects(container):
-                contents[container].setdefault(source_key(elf.label), []).append(elf)
-        yield from ((source, elf) for elf in contents[container].pop(source_key(source), []))
+                contents[container].setdefault(member_of(elf.label, container), []).append(elf)
+        members = contents[container].pop(member_of(source, container), [])
+        yield from ((source, elf) for elf in members)
 
 
 def program_of_objects(paths: list[str]) -> Program:
@@ -84,7 +82,9 @@ def program_of_objects(paths: list[str]) -> Program:
 
 def is_text(section: str) -> bool:
     """Code in a section of another name is there for a reason, and stays."""
-    return section == ".text" or section.startswith((".text.", ".gnu.linkonce.t."))
+    if section.startswith(".text."):
+        return not section.startswith(".text.sorted.")  # An order of the user's own.
+    return section == ".text" or section.startswith(".gnu.linkonce.t.")
 
 
 def _pull_members(paths: list[str]) -> list[ElfFile]:

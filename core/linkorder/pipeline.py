@@ -4,49 +4,66 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from linkorder import __version__, messages
 from linkorder.config import Config, Settings
+from linkorder.elf.file import MAGIC
 from linkorder.errors import LinkOrderError
-from linkorder.files import decode, encode, write_atomically
+from linkorder.files import encode, map_file
 from linkorder.linkers.command import LinkCommand
-from linkorder.linkers.survey import Survey, check_link, survey_link
-from linkorder.plan import Plan, digest, forget_plan, load_plan
+from linkorder.linkers.lto import Lto, without_temporaries
+from linkorder.linkers.stage import Stage, open_stage
+from linkorder.plan import Plan, digest, forget_plan, stamp_of, try_saved_plan
 from linkorder.state import LinkRecord, Outcome, state_folder
+
+if TYPE_CHECKING:
+    from linkorder.linkers.survey import Survey
 
 TRAIN_LATER_VARIABLE = "LINKORDER_TRAIN_LATER"
 PLAIN_VARIABLE = "LINKORDER_PLAIN"
-_OWN_ORDER_OPTIONS = ("symbol-ordering-file", "section-ordering-file", "call-graph-ordering-file")
+RETRAIN_VARIABLE = "LINKORDER_RETRAIN"
+
+_NOT_ELF = "its output isn't an ELF file"
+_OWN_ORDER_OPTIONS = (
+    "symbol-ordering-file",
+    "section-ordering-file",
+    "call-graph-ordering-file",
+    "bp-startup-sort",
+    "bp-compression-sort",
+    "shuffle-sections",
+    "reverse-sections",
+)
 
 
-@dataclass
 class Link:
-    target: str
-    config: Config
-    settings: Settings
-    words: list[str]
-    """The command exactly as the build gave it."""
-    command: LinkCommand
-    state_root: Path
-    cross: bool
-
-    def __post_init__(self) -> None:
-        output = self.command.output
-        self.folder = state_folder(self.state_root, output.absolute())
-        # Beside the output, to move there atomically; of its name, which linkers may embed.
-        self.staged = output.with_name(f".{output.name}.linkorder") / output.name
-        self.strips = self.command.with_symbols() != self.command.edited(lambda word, _: word)
+    def __init__(
+        self,
+        target: str,
+        config: Config,
+        settings: Settings,
+        words: list[str],
+        command: LinkCommand,
+        state_root: Path,
+        cross: bool,
+    ) -> None:
+        self.target, self.config, self.settings, self.cross = target, config, settings, cross
+        self.words = words
+        """The command exactly as the build gave it."""
+        self.command = without_temporaries(command)
+        self.output, self.strips = command.output, command.strips
+        self.folder = state_folder(state_root, self.output.absolute())
         self.record = LinkRecord(
-            target=self.target,
-            config=str(self.config.path),
-            output=os.path.abspath(output),
+            target=target,
+            config=str(config.path),
+            output=os.path.abspath(self.output),
             command=list(self.command.words),
             folder=os.getcwd(),
-            symbols=os.path.abspath(self.folder / "symbols" if self.strips else output),
-            state_root=str(self.state_root),
-            cross=self.cross,
+            symbols=os.path.abspath(self.folder / "symbols" if self.strips else self.output),
+            state_root=str(state_root),
+            cross=cross,
         )
 
 
@@ -54,41 +71,38 @@ def run_link(link: Link) -> int:
     """Returns the exit status for the build."""
     try:
         reason = _reason_to_leave_alone(link)
-        if reason is not None:
-            return _link_plainly(link, reason)
-        try:
-            link.record.outcome = _link_ordered(link)
-        except Exception as error:  # Not even a fault of ours may break the build.
-            return _fall_back(link, error)
-        for warning in link.record.outcome.warnings:
-            messages.warn(f"{link.target}: {warning}")
-        messages.say(f"{link.target}: {link.record.outcome.summary()}")
-        _save_record(link)
-        return 0
-    finally:
-        shutil.rmtree(link.staged.parent, ignore_errors=True)
+        if reason is None:
+            with open_stage(link.command) as stage:
+                _link_ordered(link, stage)
+    except Exception as error:  # Not even a fault of ours may break the build.
+        return _fall_back(link, error)
+    if reason is not None:
+        return _link_plainly(link, reason)
+    stage.show_messages()
+    for warning in link.record.outcome.warnings:
+        messages.warn(f"{link.target}: {warning}")
+    messages.say(f"{link.target}: {link.record.outcome.summary()}")
+    return 0
 
 
-def _link_ordered(link: Link) -> Outcome:
+def _link_ordered(link: Link, stage: Stage) -> None:
     link.folder.mkdir(parents=True, exist_ok=True)
-    link.staged.parent.mkdir(exist_ok=True)
-    survey = _train(link) if _is_untrained(link) else None
+    survey = _train(link, stage) if _is_untrained(link) else None
     files = profile_files(link.config, link.target)
-    key = digest(
-        [
-            encode(repr((__version__, link.settings, link.command, os.getcwd()))),
-            *(path.read_bytes() for path in files),
-        ]
-    )
-    plan, output = _reuse_plan(link, key) or _make_plan(link, key, files, survey)
+    identity = repr((__version__, link.settings, link.command, os.getcwd()))
+    key = digest([encode(identity), *(path.read_bytes() for path in files)])
+    plan = None if survey else try_saved_plan(stage, link.folder, key)
+    plan = plan or _make_plan(link, stage, key, files, survey)
     if link.strips:
-        shutil.move(link.staged, link.record.symbols)
-        output = _run(link, LinkCommand(tuple(plan.command)))
-    _restore_dependency_file(link, plan)
-    os.replace(link.staged, link.command.output)
-    sys.stdout.buffer.write(output.stdout)
-    sys.stderr.buffer.write(output.stderr)
-    return plan.outcome
+        shutil.move(stage.binary, link.record.symbols)
+        plan.run(stage, with_symbols=False)
+    # An order file stands for the configuration, which the link depends on already.
+    stage.restore_names(
+        {ours: own or str(link.config.path) for ours, own in plan.originals.items()}
+    )
+    link.record.outcome = plan.outcome
+    link.record.save()
+    stage.publish()
 
 
 def profile_files(config: Config, target: str) -> list[Path]:
@@ -107,7 +121,7 @@ def _reason_to_leave_alone(link: Link) -> str | None:
     if link.settings.algorithm == "none" or os.environ.get(PLAIN_VARIABLE):
         return ""
     if sys.platform in ("darwin", "win32", "cygwin") and not link.cross:
-        return "this platform doesn't use ELF"
+        return _NOT_ELF
     for option in _OWN_ORDER_OPTIONS:
         if link.command.values_of(option):
             return f"the link has its own --{option}"
@@ -131,72 +145,42 @@ def _has_content(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def _train(link: Link) -> Survey:
+def _train(link: Link, stage: Stage) -> "Survey":
+    from linkorder.linkers.survey import survey_link
     from linkorder.training import train
 
     if link.cross:
-        raise LinkOrderError(
-            f"{link.settings.profile[0]} is missing, and a cross build can't train"
-        )
-    survey = survey_link(link.command, link.staged, link.folder)
-    # The program has to run from its own place. Dated 1970, no build takes it for finished.
-    os.utime(link.staged, (0, 0))
-    os.replace(link.staged, link.command.output)
+        missing = link.settings.profile[0]
+        raise LinkOrderError(f"{missing} is missing, and a cross build can't train")
+    survey = survey_link(stage)
     if link.strips:
-        shutil.copy(link.command.output, link.record.symbols)
+        shutil.copy(stage.binary, link.record.symbols)
+    # The program has to run from its own place. Dated 1970, no build takes it for finished.
+    os.utime(stage.binary, (0, 0))
+    stage.publish()
     profile = train(link.record, link.settings)
     # The link depends on the profile, so the profile must not look newer than the link.
     os.utime(profile, ns=(link.config.path.stat().st_mtime_ns,) * 2)
-    return survey._replace(binary=link.command.output)
+    return survey._replace(binary=link.output)
 
 
-Linked = tuple[Plan, "subprocess.CompletedProcess[bytes]"]
-
-
-def _reuse_plan(link: Link, key: str) -> Linked | None:
-    plan = load_plan(link.folder, key)
-    if plan is None:
-        return None
-    try:
-        output = _run(link, LinkCommand(tuple(plan.command)).with_symbols())
-    except LinkOrderError:
-        return None
-    return (plan, output) if plan.layout_of(plan.functions_in(link.staged)) == plan.layout else None
-
-
-def _make_plan(link: Link, key: str, files: list[Path], survey: Survey | None) -> Linked:
+def _make_plan(
+    link: Link, stage: Stage, key: str, files: list[Path], survey: "Survey | None"
+) -> Plan:
+    from linkorder.linkers.survey import survey_link
     from linkorder.ordering import gather_evidence
-    from linkorder.planning import check_plan, make_plan
+    from linkorder.planning import make_plan
 
     forget_plan(link.folder)
-    survey = survey or survey_link(link.command, link.staged, link.folder)
+    if not files:
+        stage.lto.keep_objects()
+    survey = survey or survey_link(stage)
     evidence = gather_evidence(survey.program, files, survey.binary)
-    plan = make_plan(link.command, survey, evidence, link.settings, link.folder)
-    output = _run(link, LinkCommand(tuple(plan.command)).with_symbols())
-    check_plan(plan, evidence, link.staged)
-    plan.key = key
-    plan.save(link.folder)
-    return plan, output
-
-
-def _run(link: Link, command: LinkCommand) -> "subprocess.CompletedProcess[bytes]":
-    command = command.with_output(link.staged)
-    messages.detail(f"{link.target}: {' '.join(command.words)}")
-    result = command.run(link.folder)
-    check_link(result.returncode, result.stderr, "the ordered link failed")
-    return result
-
-
-def _restore_dependency_file(link: Link, plan: Plan) -> None:
-    """Makes the linker's dependency file name the real output and inputs."""
-    originals = {copy: original for original, copy in plan.copies.items()}
-    originals[str(link.staged)] = str(link.command.output)
-    for path in map(Path, link.command.values_of("dependency-file")):
-        text = decode(path.read_bytes())
-        for ours, theirs in originals.items():
-            text = text.replace(ours, theirs)
-            text = text.replace(ours.replace(" ", "\\ "), theirs.replace(" ", "\\ "))
-        write_atomically(path, text)
+    plan = make_plan(stage, survey, evidence, link.settings, link.folder)
+    if plan.layout:  # Otherwise the linker's own layout won, which any change can overturn.
+        plan.key = key
+        plan.save(link.folder)
+    return plan
 
 
 def _link_plainly(link: Link, reason: str) -> int:
@@ -210,12 +194,18 @@ def _link_plainly(link: Link, reason: str) -> int:
 
 def _fall_back(link: Link, error: Exception) -> int:
     """The build's own command decides whether this is a real link error."""
+    shutil.rmtree(link.folder / "copies", ignore_errors=True)  # The disk may be full.
     if status := _run_original(link):
         return status
+    if not link.output.is_file() or map_file(link.output)[:4] != MAGIC:
+        _note_plain_link(link, _NOT_ELF)
+        messages.say(f"{link.target}: {link.record.outcome.summary()}")
+        return 0
     is_expected = isinstance(error, LinkOrderError | OSError)
     reason = str(error) if is_expected else f"internal error: {error!r}"
-    if link.settings.on_error == "fail":
-        link.command.output.unlink(missing_ok=True)
+    is_retraining = bool(link.settings.train and os.environ.get(RETRAIN_VARIABLE))
+    if link.settings.on_error == "fail" and not is_retraining:
+        link.output.unlink()
         raise LinkOrderError(f"{link.target}: {reason}") from error
     _note_plain_link(link, reason)
     messages.warn(f"{link.target}: {link.record.outcome.summary()}")
@@ -223,21 +213,30 @@ def _fall_back(link: Link, error: Exception) -> int:
 
 
 def _run_original(link: Link) -> int:
+    before = stamp_of(str(link.output))
     status = subprocess.call(link.words, close_fds=False)
-    if status and link.command.output.exists() and link.command.output.stat().st_mtime == 0:
-        link.command.output.unlink()
+    # A linker that dies leaves half a file, and training leaves one dated 1970.
+    if status and (after := stamp_of(str(link.output))) and (after != before or after[1] == 0):
+        link.output.unlink()
     return status if status >= 0 else 128 - status
 
 
 def _note_plain_link(link: Link, reason: str) -> None:
     link.record.outcome = Outcome(reason=reason or "it was linked plainly")
-    _save_record(link)
-    if link.strips and link.settings.train and link.folder.exists():
-        link.command.with_symbols().with_output(Path(link.record.symbols)).run(link.folder)
-
-
-def _save_record(link: Link) -> None:
     try:
         link.record.save()
+        if link.strips and reason != _NOT_ELF:
+            _keep_symbols(link)
     except OSError as error:
-        messages.warn(f"{link.target}: can't note the link for `train` and `report`: {error}")
+        if link.settings.train:
+            messages.warn(f"{link.target}: can't note the link for `linkorder train`: {error}")
+
+
+def _keep_symbols(link: Link) -> None:
+    """Training a stripped program needs its twin with symbols."""
+    Path(link.record.symbols).unlink(missing_ok=True)
+    if link.settings.train:
+        with suppress(LinkOrderError), open_stage(link.command) as stage:
+            stage.lto = Lto(stage.scratch)  # The same code as the build's own command generates.
+            stage.run(link.command.with_symbols().without("Map", "dependency-file"), "")
+            shutil.move(stage.binary, link.record.symbols)

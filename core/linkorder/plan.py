@@ -9,64 +9,148 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkorder.elf.file import ElfFile
-from linkorder.elf.functions import Function, read_functions
+from linkorder.elf.functions import Function, read_namesakes
+from linkorder.errors import LinkOrderError
 from linkorder.files import encode, write_atomically
+from linkorder.linkers.arrangement import NUMBERED, Copy
+from linkorder.linkers.command import LinkCommand
+from linkorder.linkers.pieces import Piece, still_holds
+from linkorder.linkers.stage import Stage
 from linkorder.state import Outcome
-from linkorder.verify import Marker, locate, marker_of
+from linkorder.verify import Marker, marker_of
 
 _FILE = "plan.json"
+
+Stamp = list[int]
 
 
 @dataclass
 class Plan:
-    key: str
-    """A digest of the command, the settings and the profile."""
     command: list[str]
-    copies: dict[str, str]
-    stamps: dict[str, list[int]]
-    """The files that must not have changed: copied inputs, and those with profile sections."""
-    stems: list[str] | None
-    """The names that the profile could match; None if that can't be told."""
-    markers: list[Marker]
-    """A function of each placed unit, in order."""
+    copies: list[Copy]
+    written: dict[str, str]
+    """Our other files that the command reads, each with the user's file that it stands for."""
+    stems: str | None
+    """The names that the profile could match, joined by NULs; None if that can't be told."""
     outcome: Outcome
+    key: str = ""
+    """A digest of the command, the settings and the profile."""
+    watched: dict[str, Stamp] = field(default_factory=dict)
+    """Files that must not have changed."""
+    inputs: dict[str, Stamp] = field(default_factory=dict)
+    """Files that may change: those with profiled code, and our copies."""
+    pieces: dict[str, str] = field(default_factory=dict)
+    """Each input's profiled sections, as JSON that is parsed only if the input changes."""
+    anchor: Marker = ("", "", 0)
+    """The first function of the ordered block."""
+    length: int = 0
+    """The bytes from the anchor to the block's end."""
     layout: str = ""
 
-    def functions_in(self, binary: Path) -> list[Function]:
-        stems = None if self.stems is None else set(map(encode, self.stems))
-        return read_functions(ElfFile.open(binary), stems)
+    @property
+    def originals(self) -> dict[str, str]:
+        copied = {new: old for copy in self.copies for old, new in copy.files.items()}
+        return self.written | copied
 
-    def layout_of(self, functions: list[Function]) -> str:
-        addresses = [address or 0 for address in locate(self.markers, functions)]
-        offsets = [address - addresses[0] for address in addresses]
-        return digest([json.dumps([sorted(map(marker_of, functions)), offsets]).encode()])
+    def run(self, stage: Stage, with_symbols: bool = True) -> None:
+        command = LinkCommand(tuple(self.command))
+        stage.run(command.with_symbols() if with_symbols else command, "the ordered link failed")
+        if self.outcome.linker == "mold":
+            from linkorder.elf.merge_sections import merge_sections
+
+            merge_sections(stage.binary, NUMBERED, ".text")
+
+    def namesakes(self, elf: ElfFile) -> list[Function]:
+        stems = None if self.stems is None else set(encode(self.stems).split(b"\0"))
+        return read_namesakes(elf, stems)
+
+    def layout_of(self, symbols: list[Function], start: int) -> str:
+        end = start + self.length
+        rows = [
+            f"{name}\0{file}\0{size}\0{address - start if start <= address < end else ''}"
+            for name, file, address, size, _, _ in symbols
+        ]
+        return digest([encode("\0".join(sorted(rows)))])
+
+    def holds_in(self, binary: Path) -> bool:
+        symbols = self.namesakes(ElfFile.open(binary))
+        starts = (
+            s.address for s in symbols if s.name == self.anchor[0] and marker_of(s) == self.anchor
+        )
+        return any(self.layout_of(symbols, start) == self.layout for start in starts)
+
+    def refresh(self) -> bool:
+        """Brings the copies up to date. False if an input shows that the plan can't hold."""
+        changed = {path for path, stamp in self.inputs.items() if stamp != stamp_of(path)}
+        for path in changed & self.pieces.keys():
+            if not still_holds(path, map(Piece._make, json.loads(self.pieces[path]))):
+                return False
+        for copy in self.copies:
+            if not changed.isdisjoint([*copy.files, *copy.files.values()]):
+                from linkorder.linkers.copies import write_copy
+
+                write_copy(copy)
+        self.stamp_inputs()
+        return True
+
+    def stamp_inputs(self) -> None:
+        copied = [path for copy in self.copies for pair in copy.files.items() for path in pair]
+        self.inputs = stamps_of([*self.pieces, *copied])
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / _FILE, json.dumps(vars(self), default=vars))
 
 
-def load_plan(folder: Path, key: str) -> Plan | None:
+def try_saved_plan(stage: Stage, folder: Path, key: str) -> Plan | None:
+    """Links by the last plan, and returns it if it still holds."""
+    try:
+        plan = _load_plan(folder, key)
+        if plan is None:
+            return None
+        stamps = plan.inputs
+        if not plan.refresh():
+            return None
+        plan.run(stage)
+        if not plan.holds_in(stage.binary):
+            return None
+        if plan.inputs != stamps:
+            plan.save(folder)
+    except (LinkOrderError, OSError):
+        return None
+    return plan
+
+
+def _load_plan(folder: Path, key: str) -> Plan | None:
     try:
         fields = json.loads((folder / _FILE).read_bytes())
-        if fields["key"] != key or fields["stamps"] != stamps_of(fields["stamps"]):
-            return None
-    except (OSError, ValueError):
+    except ValueError:
         return None
-    markers = list(map(tuple, fields["markers"]))
-    return Plan(**fields | {"markers": markers, "outcome": Outcome(**fields["outcome"])})
+    if fields["key"] != key or fields["watched"] != stamps_of(fields["watched"]):
+        return None
+    fields["copies"] = list(map(Copy._make, fields["copies"]))
+    return Plan(
+        **fields | {"anchor": tuple(fields["anchor"]), "outcome": Outcome(**fields["outcome"])}
+    )
 
 
 def forget_plan(folder: Path) -> None:
     (folder / _FILE).unlink(missing_ok=True)
 
 
-def stamps_of(paths: Iterable[str]) -> dict[str, list[int]]:
-    stats = {path: os.stat(path) for path in paths}
-    return {path: [s.st_size, s.st_mtime_ns, s.st_ctime_ns] for path, s in stats.items()}
+def stamp_of(path: str) -> Stamp:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return []
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def stamps_of(paths: Iterable[str]) -> dict[str, Stamp]:
+    return {path: stamp_of(path) for path in paths}
 
 
 def digest(parts: Iterable[bytes]) -> str:

@@ -1,90 +1,187 @@
-"""Plans an ordered link, and checks the binary that comes of it."""
+"""Plans an ordered link, runs it, and checks the binary that comes of it."""
 
+import json
+import os
 import shutil
+from importlib import import_module
 from pathlib import Path
 
+from linkorder.binding import Binding
 from linkorder.config import Settings
+from linkorder.elf.file import STT_FUNC, ElfFile, string_at
 from linkorder.errors import LinkOrderError
-from linkorder.linkers import backend_for
-from linkorder.linkers.command import LinkCommand
+from linkorder.linkers.arrangement import Arrangement
+from linkorder.linkers.pieces import pieces_of
+from linkorder.linkers.stage import Stage
 from linkorder.linkers.survey import Survey
 from linkorder.messages import count
-from linkorder.objects import container_of
-from linkorder.ordering import SECTIONS, Evidence, compute_order
+from linkorder.objects import container_of, open_sources
+from linkorder.order_cache import cached_order
+from linkorder.ordering import SECTIONS, Evidence
 from linkorder.plan import Plan, stamps_of
 from linkorder.profile.names import is_demangled, stem
 from linkorder.program import Program, Unit
 from linkorder.state import Outcome
-from linkorder.verify import count_in_order, count_pages, locate, marker_of
+from linkorder.verify import count_pages, in_place, locate, marker_of
 
 MAX_MISPLACED_SHARE = 0.05
 
+_BACKENDS = {"lld": "lld", "GNU ld": "gnu_ld", "gold": "gold", "mold": "mold"}
+# Every program runs these, and they aren't the user's.
+_RUNTIME_SECTIONS = (".init", ".fini")
+
 
 def make_plan(
-    command: LinkCommand, survey: Survey, evidence: Evidence, settings: Settings, folder: Path
+    stage: Stage, survey: Survey, evidence: Evidence, settings: Settings, folder: Path
 ) -> Plan:
-    """`folder` takes the files that the plan's command reads."""
-    program, binding = survey.program, evidence.binding
-    algorithm, clusters = compute_order(binding, settings.algorithm, settings.options)
-    shutil.rmtree(folder / "copies", ignore_errors=True)
-    order = binding.units_of(clusters)
-    arrangement = backend_for(survey.linker)(command, order, program, folder)
-    if order and not arrangement.placed:
-        raise LinkOrderError(f"{survey.linker} can't move any of the profiled code")
+    """Leaves the checked binary on the stage. `folder` takes the files that the plan reads."""
+    algorithm, clusters = cached_order(evidence.binding, settings, folder)
+    order = evidence.binding.units_of(clusters)
+    entry = _entry_at_start(stage, survey)
+    arrangement = _arrange(stage, survey, [*entry, *order] if order else [], folder)
+    plan = Plan(
+        command=list(arrangement.command.words),
+        copies=arrangement.copies,
+        written=arrangement.written,
+        stems=_stems(evidence.binding, arrangement.placed),
+        outcome=Outcome(
+            ordered=True,
+            algorithm=algorithm,
+            linker=survey.linker,
+            source=evidence.source,
+            match_share=evidence.match_share,
+            warnings=evidence.warnings + _coarse_code(arrangement.placed, survey.program),
+        ),
+    )
+    stage.lto.use_copies({copy.original: copy.path for copy in plan.copies})
+    plan.run(stage)
+    elf = ElfFile.open(stage.binary)
+    if entry and not any(section.address == elf.entry for section in elf.sections):
+        raise LinkOrderError("its entry point would no longer be at the start of its code")
+    if arrangement.check:
+        arrangement.check(elf)
+    _check_order(plan, arrangement, evidence.binding, order, elf)
+    _note_inputs(plan, arrangement, survey, evidence)
+    return plan
 
-    markers = [marker_of(program.functions_in(unit)[0]) for unit in arrangement.placed]
+
+def _entry_at_start(stage: Stage, survey: Survey) -> list[Unit]:
+    """Boot code is often just the first object, and is started by its address."""
+    unit = survey.program.unit_at(survey.elf.entry)
+    if stage.command.is_shared or not unit or survey.elf.entry != survey.section.address:
+        return []
+    return [unit] if unit.movable and "crt1" not in os.path.basename(unit.source) else []
+
+
+def _arrange(stage: Stage, survey: Survey, order: list[Unit], folder: Path) -> Arrangement:
+    shutil.rmtree(folder / "copies", ignore_errors=True)
+    arrangement = Arrangement(stage.command, list(dict.fromkeys(order)))
+    if order:
+        backend = import_module(f"linkorder.linkers.{_BACKENDS[survey.linker]}")
+        backend.arrange(arrangement, survey, folder)
+        if not arrangement.placed:
+            raise LinkOrderError(f"{survey.linker} can't move any of the profiled code")
+    return arrangement
+
+
+def _stems(binding: Binding, placed: list[Unit]) -> str | None:
     names = [function.name for function in binding.profile.functions]
-    names += [marker[0] for marker in markers]
-    watched = [*arrangement.copies, *arrangement.copies.values()]
+    if any(map(is_demangled, names)):
+        return None
+    names += [function.name for functions in binding.matches for function in functions]
+    names += [f.name for unit in placed for f in binding.program.functions_in(unit)[:1]]
+    return "\0".join(sorted(set(map(stem, names))))
+
+
+def _check_order(
+    plan: Plan, arrangement: Arrangement, binding: Binding, order: list[Unit], elf: ElfFile
+) -> None:
+    """Checks that the order took effect, and completes the plan with what the binary shows."""
+    program, symbols = binding.program, plan.namesakes(elf)
+    firsts = {
+        unit: found[0] for unit in arrangement.placed if (found := program.functions_in(unit))
+    }
+    units = list(firsts)
+    addresses = locate(map(marker_of, firsts.values()), symbols)
+    starts = [
+        None if address is None else address - (first.address - unit.address)
+        for address, (unit, first) in zip(addresses, firsts.items(), strict=True)
+    ]
+    good = in_place(starts, [unit.size for unit in units], _strangers(elf, program, units, starts))
+    placed = {units[index] for index in good}
+    misplaced = len(firsts.keys() - placed - arrangement.uncertain)
+    if misplaced > MAX_MISPLACED_SHARE * len(units) or len(good) < min(len(units), 2):
+        raise LinkOrderError(
+            f"the order had no full effect: {plan.outcome.linker} put {len(units) - len(good):,} "
+            f"of {count(len(units), 'section')} elsewhere"
+        )
+    if good:
+        start = addresses[good[0]] or 0
+        plan.anchor = marker_of(firsts[units[good[0]]])
+        plan.length = (starts[good[-1]] or 0) + units[good[-1]].size - start
+        plan.layout = plan.layout_of(symbols, start)
+
+    hot = list({f.address: f for functions in binding.matches for f in functions}.values())
+    hot_units = [unit for function in hot if (unit := program.unit_at(function.address))]
+    left = set(order) - placed
+    after = zip(locate(map(marker_of, hot), symbols), hot, strict=True)
+    outcome = plan.outcome
+    outcome.functions_placed = sum(unit in placed for unit in hot_units)
+    outcome.functions_left = sum(
+        unit in left or not (unit.movable or unit.section in _RUNTIME_SECTIONS)
+        for unit in hot_units
+    )
+    outcome.pages_before = count_pages((f.address, f.size) for f in hot)
+    outcome.pages_after = count_pages((at, f.size) for at, f in after if at is not None)
+
+
+def _strangers(
+    elf: ElfFile, program: Program, units: list[Unit], starts: list[int | None]
+) -> list[int]:
+    """Functions among the ordered ones, less twins that had to come along and linker stubs."""
+    found = {start for start in starts if start is not None}
+    low, high = min(found, default=0), max(found, default=0)
+    own = {function.name for unit in units for function in program.functions_in(unit)}
+    return sorted(
+        value
+        for name, info, _, _, value, _ in elf.symbols
+        if low < value < high and info & 15 == STT_FUNC and value not in found
+        if (text := string_at(elf.symbol_names, name)) not in own and text in program.by_name
+    )
+
+
+def _note_inputs(plan: Plan, arrangement: Arrangement, survey: Survey, evidence: Evidence) -> None:
+    """Notes what the next link has to look at before it can reuse the plan."""
+    program = survey.program
+    profiled = (unit for node in evidence.binding.nodes for unit in node)
+    plan.pieces = {
+        container: json.dumps(list(pieces.values()))
+        for container, pieces in pieces_of(profiled, program).items()
+        if not container.startswith(str(survey.lto.folder))
+    }
+    watched = [*arrangement.watched, *survey.scripts.files, *plan.written]
+    # Generated objects go with the stage, and take a plan that depends on them along.
+    watched += [copy.original for copy in plan.copies if copy.original not in plan.pieces]
     if evidence.source == SECTIONS:
         watched += filter(None, map(container_of, program.sources))
-    placed = set(arrangement.placed)
-    hot = {f.address: f for functions in binding.matches for f in functions}
-    outcome = Outcome(
-        ordered=True,
-        algorithm=algorithm,
-        linker=survey.linker,
-        source=evidence.source,
-        functions_placed=sum(program.unit_at(address) in placed for address in hot),
-        pages_before=count_pages((f.address, f.size) for f in hot.values()),
-        match_share=evidence.match_share,
-        warnings=evidence.warnings + _coarse_code(arrangement.placed, program),
-    )
-    return Plan(
-        key="",
-        command=list(arrangement.command.words if order else command.words),
-        copies=arrangement.copies,
-        stamps=stamps_of(watched),
-        stems=None if any(map(is_demangled, names)) else sorted(set(map(stem, names))),
-        markers=markers,
-        outcome=outcome,
-    )
-
-
-def check_plan(plan: Plan, evidence: Evidence, binary: Path) -> None:
-    """Checks that the order took effect, and completes the plan with what the binary shows."""
-    functions = plan.functions_in(binary)
-    misplaced = len(plan.markers) - count_in_order(locate(plan.markers, functions))
-    if misplaced > MAX_MISPLACED_SHARE * len(plan.markers):
-        raise LinkOrderError(
-            f"the order had no full effect: {plan.outcome.linker} put {misplaced:,} "
-            f"of {count(len(plan.markers), 'section')} elsewhere"
-        )
-    hot = [marker_of(function) for found in evidence.binding.matches for function in found]
-    addresses = zip(locate(hot, functions), hot, strict=True)
-    plan.outcome.pages_after = count_pages((at, f[2]) for at, f in addresses if at is not None)
-    plan.outcome.functions_placed -= misplaced
-    plan.layout = plan.layout_of(functions)
+    plan.watched = stamps_of(watched)
+    plan.stamp_inputs()
 
 
 def _coarse_code(placed: list[Unit], program: Program) -> list[str]:
-    """Objects without function sections move whole. Only the toolchain's own go unmentioned."""
+    """Objects without function sections move whole. Only the build's own can be mended."""
     sources = [
         unit.source
         for unit in placed
         if unit.section == ".text"
-        and not Path(unit.source).name.startswith(("crt", "Scrt", "rcrt", "libc.a(", "libgcc"))
+        and _is_built_here(unit.source)
         and len({function.address for function in program.functions_in(unit)}) > 1
+    ]
+    # Compilers leave a `.comment`, and no flag splits assembly code.
+    sources = [
+        source
+        for source, elf in open_sources(dict.fromkeys(sources))
+        if ".comment" in map(elf.section_name, elf.sections)
     ]
     if not sources:
         return []
@@ -92,3 +189,7 @@ def _coarse_code(placed: list[Unit], program: Program) -> list[str]:
         f"{count(len(sources), 'object')} moved whole, for want of -ffunction-sections, "
         f"such as {Path(sources[0]).name}"
     ]
+
+
+def _is_built_here(source: str) -> bool:
+    return not os.path.isabs(source) or source.startswith(os.path.join(os.getcwd(), ""))

@@ -1,8 +1,10 @@
 """A program's code, as the pieces that a linker can move."""
 
 from bisect import bisect_right
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +43,8 @@ class Program:
         addresses, functions = self._functions_by_address
         first = bisect_right(addresses, unit.address - 1)
         last = bisect_right(addresses, unit.address + unit.size - 1, first)
+        if last - first == 1:
+            return functions[first:last]
         return sorted(functions[first:last], key=lambda f: (f.address, not f.binding, f.name))
 
     @cached_property
@@ -50,6 +54,12 @@ class Program:
         for function in self.functions:
             index.setdefault(function.name, []).append(function)
         return index
+
+    @cached_property
+    def repeated_sections(self) -> set[str]:
+        """The section names that several units have."""
+        uses = Counter(map(itemgetter(2), self.units))
+        return {section for section, count in uses.items() if count > 1}
 
     @cached_property
     def _addresses(self) -> list[int]:

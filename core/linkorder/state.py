@@ -8,6 +8,7 @@ from pathlib import Path
 
 from linkorder import __version__
 from linkorder.files import encode, write_atomically
+from linkorder.messages import count
 
 STATE_FOLDER = ".linkorder"
 _RECORD_FILE = "link.json"
@@ -25,6 +26,8 @@ class Outcome:
     source: str = ""
     """Where the profile came from."""
     functions_placed: int = 0
+    functions_left: int = 0
+    """Profiled functions that the linker, its script or their section keeps where they are."""
     pages_before: int = 0
     pages_after: int = 0
     match_share: float = 0.0
@@ -34,8 +37,9 @@ class Outcome:
     def summary(self) -> str:
         if not self.ordered:
             return f"not ordered: {self.reason}"
+        left = f" ({self.functions_left:,} more can't move)" if self.functions_left else ""
         return (
-            f"{self.algorithm}, {self.functions_placed:,} functions placed, "
+            f"{self.algorithm}, {count(self.functions_placed, 'function')} placed{left}, "
             f"hot pages {self.pages_before:,} -> {self.pages_after:,}"
         )
 

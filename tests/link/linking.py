@@ -1,9 +1,8 @@
 """Small programs, and links of them through the launcher."""
 
-from support import linkorder, run, write
-
 from linkorder.profile.model import FunctionId, Profile
 from linkorder.profile.store import save_profile
+from support import linkorder, run, write
 
 LINKERS = ["lld", "bfd", "gold", "mold"]
 

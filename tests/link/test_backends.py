@@ -10,9 +10,9 @@ from linking import (
     link,
     want_order,
 )
-from support import assert_placed, layout, run
 
 from linkorder.profile.model import FunctionId
+from support import assert_placed, layout, run
 
 pytestmark = pytest.mark.parametrize("linker", LINKERS)
 

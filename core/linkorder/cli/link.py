@@ -1,13 +1,13 @@
 """Run a link command, with the functions ordered as linkorder.yaml says."""
 
 import argparse
+import gc
 import os
 from pathlib import Path
 
 from linkorder.config import find_config, load_config
 from linkorder.errors import UsageError
 from linkorder.linkers.command import LinkCommand
-from linkorder.state import STATE_FOLDER
 
 EXAMPLES = """
   linkorder link -- cc -o app main.o util.o
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--state-dir",
         type=Path,
         metavar="DIR",
-        help=f"a {STATE_FOLDER} folder for generated files; default: beside the output",
+        help="a .linkorder folder for generated files; default: beside the output",
     )
     parser.add_argument("--cross", action="store_true", help="never run the target")
 
@@ -34,6 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     words: list[str] = arguments.command
     if not words:
         raise UsageError("give the link command after `--`")
+    gc.disable()  # Tables of symbols hold no cycles, and passes over them would double the time.
     config = load_config(arguments.config or find_config(Path.cwd()))
     command = LinkCommand.parse(words)
     target = arguments.target or command.output.name
@@ -42,6 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         os.execvp(words[0], words)
 
     from linkorder.pipeline import Link, run_link
+    from linkorder.state import STATE_FOLDER
 
     state_root = Path(os.path.abspath(arguments.state_dir or command.output.parent / STATE_FOLDER))
     return run_link(Link(target, config, settings, words, command, state_root, arguments.cross))

@@ -1,9 +1,9 @@
 """The functions that an ELF file defines."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from linkorder.elf.file import EM_ARM, STT_FILE, STT_FUNC, ElfFile, string_at
+from linkorder.elf.file import EM_ARM, STT_FILE, STT_FUNC, STT_SECTION, ElfFile, Symbol, string_at
 
 
 class Function(NamedTuple):
@@ -17,30 +17,38 @@ class Function(NamedTuple):
     binding: int
 
 
-def read_functions(elf: ElfFile, stems: Container[bytes] | None = None) -> list[Function]:
-    """In the order of the symbol table. Aliases are separate entries with one address.
+def read_functions(elf: ElfFile) -> list[Function]:
+    """In the order of the symbol table. Aliases are separate entries with one address."""
+    return _defined(elf, (s for s in elf.symbols if s[1] & 15 in (STT_FUNC, STT_FILE)))
 
-    With `stems`, only those whose name, up to its first dot, is among them.
-    """
+
+def read_other_symbols(elf: ElfFile) -> list[Function]:
+    """Data and labels, in the form of functions."""
+    return _defined(elf, (s for s in elf.symbols if s[1] & 15 not in (STT_FUNC, STT_SECTION)))
+
+
+def read_namesakes(elf: ElfFile, stems: Container[bytes] | None) -> list[Function]:
+    """The symbols of any kind whose name, up to its first dot, is among `stems`; or all."""
+    if stems is None:
+        return _defined(elf, elf.symbols)
+    names = elf.symbol_names.replace(b".", b"\0")
+    find = names.find
+    return _defined(
+        elf, [s for s in elf.symbols if names[s[0] : find(0, s[0])] in stems or s[1] == STT_FILE]
+    )
+
+
+def _defined(elf: ElfFile, symbols: Iterable[Symbol]) -> list[Function]:
     names = elf.symbol_names
     address_mask = ~1 if elf.machine == EM_ARM else ~0  # The low bit marks Thumb code.
     functions = []
     file = ""
-    for name, info, other, section, value, size in elf.symbols:
-        kind, binding = info & 15, info >> 4
-        if kind == STT_FUNC and section:
-            if (
-                stems is not None
-                and names[name : names.find(0, name)].partition(b".")[0] not in stems
-            ):
-                continue
-            # Some linkers make hidden functions local, under whichever file came last.
-            source = "" if binding or other & 3 else file
-            functions.append(
-                Function(
-                    string_at(names, name), source, value & address_mask, size, section, binding
-                )
-            )
-        elif kind == STT_FILE:
+    for name, info, other, section, value, size in symbols:
+        if info == STT_FILE:
             file = string_at(names, name).rpartition("/")[2]
+        elif section:
+            # Some linkers make hidden functions local, under whichever file came last.
+            source = "" if info >> 4 or other & 3 else file
+            fields = string_at(names, name), source, value & address_mask, size, section, info >> 4
+            functions.append(Function._make(fields))
     return functions

@@ -1,32 +1,72 @@
-"""What a linker back end is given, and what it returns."""
+"""What a linker back end makes of an order."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from linkorder.elf.file import ElfFile
+from linkorder.files import write_atomically
 from linkorder.linkers.command import LinkCommand
 from linkorder.program import Program, Unit
 
-# Names that mean nothing but themselves in a linker script or an ordering file.
-PLAIN_NAME = re.compile(r"[\w.$]+", re.ASCII)
+NUMBERED = ".tex."
+"""The prefix of output sections that hold ordered code. It sorts just before `.text`."""
 
 
-class Arrangement(NamedTuple):
+class Copy(NamedTuple):
+    """A changed copy of an object or archive, and how to make it again."""
+
+    original: str
+    path: str
+    as_symbols: bool
+    names: list[tuple[str, str, int, str, str]]
+    """The fields of a `Piece`, and its new name."""
+    members: dict[str, str]
+    """The copy of each changed member, if the archive is thin."""
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {self.original: self.path} | self.members
+
+
+@dataclass
+class Arrangement:
+    """A back end's `arrange(arrangement, survey, folder)` completes this."""
+
     command: LinkCommand
     """The link command that gives the order."""
     placed: list[Unit]
     """The order, less what this linker can't place."""
-    copies: dict[str, str]
-    """For each input that the command replaces, its changed copy."""
+    uncertain: set[Unit] = field(default_factory=set)
+    """Units that may stay behind without the order having failed."""
+    copies: list[Copy] = field(default_factory=list)
+    written: dict[str, str] = field(default_factory=dict)
+    """Our other files that the command reads, each with the user's file that it stands for."""
+    watched: list[str] = field(default_factory=list)
+    """The command is out of date once one of these changes, appears or disappears."""
 
+    check: Callable[[ElfFile], None] | None = None
+    """Raises unless the ordered binary is still the same program."""
 
-Backend = Callable[[LinkCommand, list[Unit], Program, Path], Arrangement]
-"""Takes the order, and a folder for its files."""
+    def write(self, path: Path, text: str, original: str = "") -> str:
+        write_atomically(path, text)
+        self.written[str(path)] = original
+        return str(path)
 
 
 def ambiguous_sections(order: list[Unit], program: Program) -> list[Unit]:
     """The units that their section's name alone doesn't pick out."""
-    uses = Counter(unit.section for unit in program.units)
-    return [u for u in order if uses[u.section] > 1 or not PLAIN_NAME.fullmatch(u.section)]
+    is_plain = re.compile(r"[\w.$]+", re.ASCII).fullmatch
+    return [u for u in order if u.section in program.repeated_sections or not is_plain(u.section)]
+
+
+def first_of_each(arrangement: Arrangement, selectors: dict[Unit, str]) -> list[str]:
+    """The lines for the linker. Units that share one go where the first does."""
+    arrangement.placed = [unit for unit in arrangement.placed if selectors.get(unit)]
+    lines: dict[str, Unit] = {}
+    for unit in arrangement.placed:
+        if (first := lines.setdefault(selectors[unit], unit)) != unit:
+            arrangement.uncertain |= {first, unit}
+    return list(lines)

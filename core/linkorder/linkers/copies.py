@@ -1,107 +1,150 @@
 """Gives sections unique names in copies of a link's inputs, where a linker needs that."""
 
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
-from linkorder.elf.archive import REGULAR_MAGIC, THIN_MAGIC, read_members
-from linkorder.elf.file import MAGIC, ElfFile
-from linkorder.elf.functions import read_functions
+from linkorder.elf.archive import REGULAR_MAGIC, THIN_MAGIC, Member, read_members
+from linkorder.elf.file import MAGIC, STT_SECTION, ElfFile
 from linkorder.elf.rewrite import archive_with, renamed, thin_archive_with
-from linkorder.files import Bytes, map_file
+from linkorder.files import map_file
+from linkorder.linkers.arrangement import Arrangement, Copy
 from linkorder.linkers.command import LinkCommand
-from linkorder.objects import container_of, source_key
-from linkorder.program import Program, Unit
-
-Rename = Callable[[ElfFile, dict[int, str]], tuple[bytes, set[int]]]
-"""Gives an object's sections, by index, new names; returns the copy and the indices it named."""
+from linkorder.linkers.pieces import Piece, by_member, find_pieces, pieces_of
+from linkorder.linkers.survey import Survey
+from linkorder.program import Unit
 
 
-def rename_sections(elf: ElfFile, names: dict[int, str]) -> tuple[bytes, set[int]]:
-    return renamed(elf, names, {}), set(names)
+def rename_in_copies(
+    arrangement: Arrangement,
+    names: Mapping[Unit, str],
+    survey: Survey,
+    folder: Path,
+    as_symbols: bool = False,
+) -> dict[Unit, str]:
+    """Makes the command link changed copies, and returns the names that units really got.
 
-
-class Copier:
-    """Makes the copies, and the command that links them in place of the originals."""
-
-    def __init__(self, program: Program, folder: Path, rename: Rename = rename_sections) -> None:
-        self.copies: dict[str, str] = {}
-        self.named: set[Unit] = set()
-        self._program, self._folder, self._rename = program, folder / "copies", rename
-        self._wanted: dict[str, dict[Unit, str]] = {}
-
-    def apply(self, command: LinkCommand, names: Mapping[Unit, str]) -> LinkCommand:
-        by_source: dict[str, dict[Unit, str]] = {}
-        for unit, name in names.items():
-            by_source.setdefault(unit.source, {})[unit] = name
-        self._wanted = {source_key(source): units for source, units in by_source.items()}
-        words: dict[str, list[str]] = {}
-        for word in command.options() if names else ():
-            if not word.startswith("-") and os.path.isfile(word):
-                words.setdefault(os.path.realpath(word), []).append(word)
-        replaced: dict[str, str] = {}
-        for container in dict.fromkeys(filter(None, map(container_of, by_source))):
-            spellings = words.get(os.path.realpath(container), [])
-            # An archive that the command doesn't name was found by a library search.
-            if spellings or container.endswith(".a"):
-                copy = self._copy(container)
-                replaced |= dict.fromkeys(spellings, str(copy))
-                if not spellings:
-                    command = command.with_options(f"-L{copy.parent}", first=True)
-        return command.edited(lambda word, _: replaced.get(word, word))
-
-    def _copy(self, container: str) -> Path:
+    `as_symbols` names each section's symbol instead of the section.
+    """
+    if survey.scripts.pin_paths:
+        return {}
+    given: dict[Unit, str] = {}
+    finder = _Finder(arrangement.command, survey)
+    for container, pieces in pieces_of(names, survey.program).items():
+        spellings, search = finder.spellings(container), finder.search_option(container)
+        if not (spellings or search or survey.lto.accepts_copy_of(container)):
+            continue
         # The file name stays, because scripts and `--exclude-libs` go by it.
-        copy = self._folder / str(len(self.copies)) / os.path.basename(container)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        self.copies[container] = str(copy)
-        data = map_file(Path(container))
-        pieces: list[bytes | memoryview]
-        if data[:8] == REGULAR_MAGIC:
-            changed = {
-                member.start: content
-                for member in read_members(Path(container), data)
-                if (content := self._changed(f"{container}({member.name})", *member[1:]))
-            }
-            pieces = archive_with(data, changed)
-        elif data[:8] == THIN_MAGIC:
-            pieces = thin_archive_with(data, self._copy_thin_members(container, copy.parent))
-        else:
-            pieces = [self._changed(container, data, 0, len(data)) or memoryview(data)]
-        with open(copy, "wb") as file:
-            file.writelines(pieces)
-        return copy
+        path = folder / "copies" / str(len(arrangement.copies)) / os.path.basename(container)
+        # Twins that nothing tells apart share the first one's name.
+        new_names = {piece: names[unit] for unit, piece in reversed(pieces.items())}
+        copy = Copy(container, str(path), as_symbols, [(*p, n) for p, n in new_names.items()], {})
+        applied = write_copy(copy)
+        arrangement.copies.append(copy)
+        given |= {unit: new_names[piece] for unit, piece in pieces.items() if piece in applied}
+        finder.replaced |= dict.fromkeys(spellings, str(path))
+        if search:
+            arrangement.command = arrangement.command.with_first(f"{search}{path.parent}")
+            arrangement.watched += finder.rivals(container)
+            # A script may name the file by its path, as glibc's `libc.so` does.
+            arrangement.uncertain.update(pieces)
+    arrangement.uncertain.update(unit for unit, name in given.items() if name != names[unit])
+    arrangement.command = arrangement.command.edited(lambda w, _: finder.replaced.get(w, w))
+    return given
 
-    def _copy_thin_members(self, container: str, folder: Path) -> list[str]:
+
+class _Finder:
+    """How the command comes by each input."""
+
+    def __init__(self, command: LinkCommand, survey: Survey) -> None:
+        self.replaced: dict[str, str] = {}
+        self._command = command
+        self._options = set(command.options())
+        self._words: dict[str, list[str]] = {}
+        for word in self._options:
+            if not word.startswith("-") and os.path.isfile(word):
+                self._words.setdefault(os.path.realpath(word), []).append(word)
+        self._loaded = set(re.findall(r"(?m)^(?:trace: )?(.+?\.(?:a|so))(?:[.(].*)?$", survey.log))
+
+    def spellings(self, container: str) -> list[str]:
+        return self._words.get(os.path.realpath(container), [])
+
+    def search_option(self, container: str) -> str | None:
+        """The option for a folder in which a search would find the copy, and change no more."""
+        name, is_named = os.path.basename(container), bool(self.spellings(container))
+        if re.fullmatch(r".*crt.*\.o", name):
+            return None if is_named or self._command.is_bare_linker else "-B"
+        stem = name.removesuffix(".a")
+        is_searched = not self._options.isdisjoint([f"-l{stem[3:]}", f"-l:{name}"])
+        if stem == name or (is_named and not is_searched):
+            return None
+        # Our folder comes first, so it would hide any other library of this name.
+        same_name = (p for p in self._loaded if os.path.basename(p) in (name, f"{stem}.so"))
+        real = os.path.realpath(container)
+        others = (p for p in same_name if " " not in p or os.path.exists(p))
+        return None if any(os.path.realpath(path) != real for path in others) else "-L"
+
+    def rivals(self, container: str) -> list[str]:
+        """The files that a later search would prefer, should they appear."""
+        folder, name = os.path.split(container)
+        names = [name, name.removesuffix(".a") + ".so"] if name.endswith(".a") else []
+        paths = (os.path.join(f, n) for f in [*self._command.search_folders, folder] for n in names)
+        return [path for path in paths if not os.path.exists(path)]
+
+
+def write_copy(copy: Copy) -> set[Piece]:
+    """Returns the pieces that got their names."""
+    writer, path, data = _Writer(copy), Path(copy.path), map_file(Path(copy.original))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    parts: list[bytes | memoryview]
+    if data[:8] == REGULAR_MAGIC:
+        members = read_members(Path(copy.original), data)
+        parts = archive_with(data, {m.start: new for m in members if (new := writer.changed(m))})
+    elif data[:8] == THIN_MAGIC:
+        parts = thin_archive_with(data, writer.copy_thin_members())
+    else:
+        parts = [writer.changed(Member("", data, 0, len(data))) or memoryview(data)]
+    path.unlink(missing_ok=True)
+    with open(path, "wb") as file:
+        file.writelines(parts)
+    return writer.applied
+
+
+class _Writer:
+    def __init__(self, copy: Copy) -> None:
+        self.applied: set[Piece] = set()
+        self._copy = copy
+        self._names = {Piece(*row[:4]): row[4] for row in copy.names}
+        self._wanted = by_member(self._names)
+
+    def copy_thin_members(self) -> list[str]:
+        archive = Path(self._copy.original)
         paths: list[str] = []
-        for member in read_members(Path(container), map_file(Path(container))):
-            path = original = Path(container).parent.absolute() / member.name
-            if content := self._changed(f"{container}({member.name})", *member[1:]):
-                path = folder / str(len(paths)) / original.name
+        self._copy.members.clear()
+        for member in read_members(archive, map_file(archive)):
+            path = original = archive.parent / member.name
+            if content := self.changed(member):
+                path = Path(self._copy.path).parent / str(len(paths)) / original.name
                 path.parent.mkdir(exist_ok=True)
                 path.write_bytes(content)
-                self.copies[str(original)] = str(path)
-            paths.append(str(path))
+                self._copy.members[str(original)] = str(path)
+            paths.append(str(path.absolute()))
         return paths
 
-    def _changed(self, source: str, data: Bytes, start: int, end: int) -> bytes | None:
-        wanted = self._wanted.get(source_key(source))
-        if not wanted or data[start : start + 4] != MAGIC:
+    def changed(self, member: Member) -> bytes | None:
+        name = os.path.basename(member.name)
+        if name not in self._wanted or member.data[member.start : member.start + 4] != MAGIC:
             return None
-        elf = ElfFile(data, source, start, end)
-        # A section's name may repeat in an object, so its functions identify it.
-        sections = {(f.name, f.size): f.section for f in read_functions(elf)}
-        units: dict[int, Unit] = {}
-        for unit in wanted:
-            for function in self._program.functions_in(unit):
-                index = sections.get((function.name, function.size))
-                if index and unit not in self.named and self._is(unit, elf, index):
-                    units[index] = unit
-                    break
-        content, named = self._rename(elf, {index: wanted[unit] for index, unit in units.items()})
-        self.named.update(units[index] for index in named)
-        return content
-
-    @staticmethod
-    def _is(unit: Unit, elf: ElfFile, index: int) -> bool:
-        return elf.section_name(elf.section(index)) == unit.section
+        elf = ElfFile(member.data, f"{self._copy.original}({name})", member.start, member.end)
+        found = find_pieces(elf, name, self._wanted[name])
+        if not self._copy.as_symbols:
+            self.applied.update(found.values())
+            return renamed(elf, {index: self._names[piece] for index, piece in found.items()}, {})
+        symbols = {
+            number: found[symbol[3]]
+            for number, symbol in enumerate(elf.symbols)
+            if symbol[1] == STT_SECTION and symbol[3] in found
+        }
+        self.applied.update(symbols.values())
+        return renamed(elf, {}, {number: self._names[piece] for number, piece in symbols.items()})

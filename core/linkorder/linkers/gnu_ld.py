@@ -1,39 +1,104 @@
-"""GNU ld takes a script that puts a new output section before `.text`."""
+"""GNU ld takes a script: its own or the user's, with a line for each section inside `.text`."""
 
 import re
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
-from linkorder.files import encode, write_atomically
-from linkorder.linkers.arrangement import Arrangement, ambiguous_sections
-from linkorder.linkers.command import LinkCommand
+from linkorder.errors import LinkOrderError
+from linkorder.files import encode
+from linkorder.linkers.arrangement import Arrangement, ambiguous_sections, first_of_each
+from linkorder.linkers.scripts import Script, parse_script
+from linkorder.linkers.survey import Survey
 from linkorder.objects import container_of
 from linkorder.program import Program, Unit
 
+_BUILT_IN_SCRIPT = r"(?s)using internal linker script:\n=+\n(.*?)\n=+\n(?:([^\n]*): mode )?"
 
-def arrange(command: LinkCommand, order: list[Unit], program: Program, folder: Path) -> Arrangement:
-    path = folder / "order.ld"
-    write_atomically(path, script(order, program))
-    return Arrangement(command.with_options("-T", str(path), first=True), order, {})
+
+def arrange(arrangement: Arrangement, survey: Survey, folder: Path) -> None:
+    lines = script_lines(arrangement, survey, folder, _file_pattern)
+    if own := survey.scripts.for_text:
+        replace_script(arrangement, own, own.with_lines(lines), folder)
+        return
+    printed = re.search(_BUILT_IN_SCRIPT, survey.log)
+    built_in = printed and parse_script(printed[1], ".text", "", "", [])
+    if not printed or not built_in or not built_in.pool:
+        raise LinkOrderError("GNU ld's script isn't named in the link command")
+    path = arrangement.write(folder / "order.ld", built_in.with_lines(lines))
+    # A default script, unlike `-T`, takes the user's INSERT commands.
+    arrangement.command = arrangement.command.with_options("-dT", path)
+    arrangement.watched.append(printed[2] or "")  # The linker, whose script this is.
+
+
+def script_lines(
+    arrangement: Arrangement, survey: Survey, folder: Path, file_pattern: Callable[[str], str]
+) -> list[str]:
+    """A statement for each unit. A file name tells most twins apart, and a copy the rest."""
+    program = survey.program
+    ambiguous = ambiguous_sections(arrangement.placed, program)
+    uses = Counter(u[2:4] for u in program.units if u.section in program.repeated_sections)
+    hard = [u for u in ambiguous if uses[u[2:4]] > 1 or survey.lto.accepts_copy_of(u.source)]
+    renamed = rename_uniquely(arrangement, hard, survey, folder)
+    files = {unit: file_pattern(unit.source) for unit in ambiguous}
+    paths = {copy.original: copy.path for copy in arrangement.copies}
+    for unit in ambiguous if paths else ():
+        if (container := container_of(unit.source)) in paths:
+            files[unit] = file_pattern(paths[container] + unit.source.removeprefix(container))
+    # `cc main.c` links an object whose name is new each time.
+    unnamed = {unit for unit in ambiguous if not container_of(unit.source)}
+    lines = {u: f"{files.get(u, '*')}({literal(u.section)})" for u in arrangement.placed}
+    lines |= {unit: f"*({literal(unit.section)})" for unit in unnamed}
+    lines |= {unit: "" for unit in {*unnamed, *hard} if not has_own_name(unit, program)}
+    return first_of_each(
+        arrangement, lines | {unit: f"*({name})" for unit, name in renamed.items()}
+    )
+
+
+def rename_uniquely(
+    arrangement: Arrangement, units: list[Unit], survey: Survey, folder: Path
+) -> dict[Unit, str]:
+    if not units:
+        return {}
+    from linkorder.linkers.copies import rename_in_copies
+
+    names = {unit: f".text.linkorder.{number}" for number, unit in enumerate(units)}
+    return rename_in_copies(arrangement, names, survey, folder)
+
+
+def has_own_name(unit: Unit, program: Program) -> bool:
+    """Then only twins of its function share the section's name, and they may come along."""
+    return any(unit.section.endswith(f".{f.name}") for f in program.functions_in(unit))
+
+
+def replace_script(arrangement: Arrangement, own: Script, text: str, folder: Path) -> None:
+    word = own.word.removesuffix(own.name) + arrangement.write(
+        folder / "order.ld", text, own.files[0]
+    )
+    arrangement.command = arrangement.command.edited(lambda w, _: word if w == own.word else w)
 
 
 def script(order: list[Unit], program: Program) -> str:
-    ambiguous = ambiguous_sections(order, program)
-    files = {unit: _file_pattern(unit.source) for unit in ambiguous}
-    lines = [f"    {files.get(unit, '*')}({_literal(unit.section)})\n" for unit in order]
+    """A script to give with `-T`, for any linker that knows INSERT."""
+    files = {unit: _file_pattern(unit.source) for unit in ambiguous_sections(order, program)}
+    lines = [f"    {files.get(unit, '*')}({literal(unit.section)})\n" for unit in order]
     return f"SECTIONS {{\n  .text.ordered : {{\n{''.join(lines)}  }}\n}} INSERT BEFORE .text;\n"
 
 
 def _file_pattern(source: str) -> str:
-    container = container_of(source)
-    if container is None:
-        # LTO's objects have a random name, up to the first dot.
-        return "*." + _literal(Path(source).name.partition(".")[2])
+    container = container_of(source) or source
     if container != source:
-        return f"{_literal(container)}:{_literal(source[len(container) + 1 : -1])}"
+        return f"{literal(container)}:{literal(source[len(container) + 1 : -1])}"
     # ld would load a file that is named without a wildcard, and so change the link order.
-    return re.sub(r"\w(?=\W*$)", r"[\g<0>]", _literal(source))
+
+    return re.sub(r"\w(?=\W*$)", r"[\g<0>]", literal(source))
 
 
-def _literal(name: str) -> str:
-    """A pattern for `name`, with a wildcard for each byte that a script could misread."""
-    return re.sub(rb"[^\w.$/+-]", b"?", encode(name)).decode()
+def literal(name: str) -> str:
+    """A pattern for `name`, with a wildcard for each character that a script could misread."""
+    return re.sub(r"[^\w.$/+-]+", _wildcard, name, flags=re.ASCII)
+
+
+def _wildcard(run: re.Match[str]) -> str:
+    # Whether `?` is a byte or a letter depends on the linker's locale.
+    return "?" * len(run[0]) if len(encode(run[0])) == len(run[0]) else "*"

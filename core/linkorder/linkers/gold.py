@@ -2,22 +2,29 @@
 
 from pathlib import Path
 
-from linkorder.files import write_atomically
-from linkorder.linkers.arrangement import Arrangement, ambiguous_sections
-from linkorder.linkers.command import LinkCommand
-from linkorder.linkers.copies import Copier
-from linkorder.program import Program, Unit
+from linkorder.linkers.arrangement import Arrangement, ambiguous_sections, first_of_each
+from linkorder.linkers.gnu_ld import (
+    has_own_name,
+    literal,
+    rename_uniquely,
+    replace_script,
+    script_lines,
+)
+from linkorder.linkers.survey import Survey
 
 
-def arrange(command: LinkCommand, order: list[Unit], program: Program, folder: Path) -> Arrangement:
-    ambiguous = ambiguous_sections(order, program)
-    names = {unit: f".text.linkorder.{number}" for number, unit in enumerate(ambiguous)}
-    copier = Copier(program, folder)
-    command = copier.apply(command, names)
-    placed = [unit for unit in order if unit not in names or unit in copier.named]
-    path = folder / "sections.txt"
-    write_atomically(path, "".join(f"{names.get(unit, unit.section)}\n" for unit in placed))
-    command = command.with_options(f"--section-ordering-file={path}")
-    if "keep-text-section-prefix" in " ".join(command.words):
-        command = command.with_options("-z", "nokeep-text-section-prefix")
-    return Arrangement(command, placed, copier.copies)
+def arrange(arrangement: Arrangement, survey: Survey, folder: Path) -> None:
+    if own := survey.scripts.for_text:  # Under a script, gold ignores its ordering file.
+        lines = script_lines(arrangement, survey, folder, lambda source: f"*{literal(source)}")
+        replace_script(arrangement, own, own.with_lines(lines), folder)
+        return
+    ambiguous = ambiguous_sections(arrangement.placed, survey.program)
+    names = {unit: unit.section for unit in arrangement.placed}
+    names |= {u: literal(u.section) if has_own_name(u, survey.program) else "" for u in ambiguous}
+    names |= rename_uniquely(arrangement, ambiguous, survey, folder)
+    # Sections that no line matches would come first.
+    lines = [*first_of_each(arrangement, names), ".text*", ".gnu.linkonce.t.*"]
+    path = arrangement.write(folder / "sections.txt", "".join(f"{line}\n" for line in lines))
+    arrangement.command = arrangement.command.with_options(f"--section-ordering-file={path}")
+    if any("keep-text-section-prefix" in word for word in arrangement.command.words):
+        arrangement.command = arrangement.command.with_options("-z", "nokeep-text-section-prefix")

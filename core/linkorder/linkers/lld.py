@@ -1,55 +1,51 @@
 """lld takes symbol names, and moves every section that defines one of them."""
 
+from collections import Counter
 from pathlib import Path
 
-from linkorder.elf.file import STT_SECTION, ElfFile
-from linkorder.elf.rewrite import renamed
-from linkorder.files import write_atomically
-from linkorder.linkers.arrangement import Arrangement
-from linkorder.linkers.command import LinkCommand
-from linkorder.program import Program, Unit
+from linkorder.elf.functions import read_other_symbols
+from linkorder.linkers.arrangement import Arrangement, first_of_each
+from linkorder.linkers.survey import Survey
+from linkorder.program import Unit
 
 
-def arrange(command: LinkCommand, order: list[Unit], program: Program, folder: Path) -> Arrangement:
-    names = {unit: _best_name(unit, program) for unit in order}
-    aliases = {
-        unit: f"linkorder.{number}"
-        for number, (unit, name) in enumerate(names.items())
-        if not name or len(program.by_name[name]) > 1
-    }
-    copies = {}
-    if aliases:
-        from linkorder.linkers.copies import Copier
+def arrange(arrangement: Arrangement, survey: Survey, folder: Path) -> None:
+    namer = _Namer(survey)
+    names = {unit: namer.best_name(unit) for unit in arrangement.placed}
+    shared = [unit for unit, name in names.items() if namer.uses(name) != 1]
+    # Data would move too, and its order may matter, as in a table that the linker gathers.
+    names |= {unit: "" for unit in shared if namer.others[names[unit]]}
+    if shared:
+        from linkorder.linkers.copies import rename_in_copies
 
-        copier = Copier(program, folder, _name_section_symbols)
-        command, copies = copier.apply(command, aliases), copier.copies
-        names |= {unit: aliases[unit] for unit in copier.named}
-    path = folder / "symbols.txt"
-    write_atomically(path, "".join(f"{name}\n" for name in dict.fromkeys(names.values()) if name))
-    command = command.with_options(
-        f"--symbol-ordering-file={path}",
+        # lld orders by a section symbol's name too, and leaves that symbol out of the output.
+        aliases = {unit: f"linkorder.{number}" for number, unit in enumerate(shared)}
+        names |= rename_in_copies(arrangement, aliases, survey, folder, as_symbols=True)
+    if (own := survey.scripts.for_text) and len(own.pool) > 1:
+        from linkorder.linkers.gnu_ld import replace_script
+
+        replace_script(arrangement, own, own.with_one_pool(), folder)
+    text = "".join(f"{name}\n" for name in first_of_each(arrangement, names))
+    arrangement.command = arrangement.command.with_options(
+        f"--symbol-ordering-file={arrangement.write(folder / 'symbols.txt', text)}",
         "--no-warn-symbol-ordering",
         "-znokeep-text-section-prefix",
     )
-    return Arrangement(command, [unit for unit in order if names[unit]], copies)
 
 
-def _best_name(unit: Unit, program: Program) -> str:
-    """One of the unit's names that an ordering file can hold, and its own if possible."""
-    names = [
-        function.name
-        for function in program.functions_in(unit)
-        if function.name.isprintable() and function.name.strip().lstrip("#") == function.name
-    ]
-    return min(names, key=lambda name: len(program.by_name[name]), default="")
+class _Namer:
+    def __init__(self, survey: Survey) -> None:
+        self._program = survey.program
+        self._other_symbols = read_other_symbols(survey.elf)
+        self.others = Counter(symbol.name for symbol in self._other_symbols)
 
+    def uses(self, name: str) -> int:
+        return len(self._program.by_name.get(name, ())) + self.others[name]
 
-def _name_section_symbols(elf: ElfFile, names: dict[int, str]) -> tuple[bytes, set[int]]:
-    """lld orders by a section symbol's name too, and leaves that symbol out of the output."""
-    symbols = {
-        symbol[3]: number
-        for number, symbol in enumerate(elf.symbols)
-        if symbol[1] & 15 == STT_SECTION and symbol[3] in names
-    }
-    new_names = {number: names[section] for section, number in symbols.items()}
-    return renamed(elf, {}, new_names), set(symbols)
+    def best_name(self, unit: Unit) -> str:
+        """One of the unit's names that an ordering file can hold, and its own if possible."""
+        symbols = self._program.functions_in(unit) or [
+            label for label in self._other_symbols if label.address == unit.address
+        ]
+        names = [s.name for s in symbols if s.name.isprintable() and s.name.strip(" #") == s.name]
+        return min(names, key=self.uses, default="")

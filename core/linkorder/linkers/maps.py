@@ -1,11 +1,14 @@
 """Link maps. They tell which linker ran, and where it put each input section."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from linkorder.errors import LinkOrderError
 from linkorder.files import Bytes, decode, encode
+
+Row = tuple[int, int, str, str]
+"""The address, size, name and object of an input section."""
 
 
 class _Format(NamedTuple):
@@ -45,23 +48,24 @@ def identify_linker(text: Bytes) -> str:
 
 
 def input_sections(
-    text: Bytes, linker: str, output: str, start: int, end: int
-) -> Iterator[tuple[int, int, str, str]]:
-    """Address, size, name and object of what fills the output section at `start` to `end`."""
+    text: Bytes, linker: str, output: str, start: int, size: int, source_for: Callable[[str], str]
+) -> list[Row]:
+    """What fills the output section of this name, address and size."""
     form = _FORMATS[linker]
-    pattern = form.heading % re.escape(encode(output))
-    headings = re.finditer(pattern, text)
+    headings = re.finditer(form.heading % re.escape(encode(output)), text)
     heading = next((h for h in headings if text[h.start() - 1 : h.start()] != b" "), None)
     if heading is None:
-        return
+        return []
+    rows = []
     sources: dict[bytes, str] = {}
     for row in re.compile(form.row).finditer(text, heading.end() - 1):
         address_text, size_text, section, source = row.group("address", "size", "section", "source")
-        address, size = int(address_text, 16), int(size_text, form.size_base)
-        if not size:
+        address, row_size = int(address_text, 16), int(size_text, form.size_base)
+        if not row_size:
             continue
-        if not start <= address < end:
-            return
+        if not start <= address < start + size:
+            break
         if source not in sources:
-            sources[source] = decode(source)
-        yield address, size, decode(section), sources[source]
+            sources[source] = source_for(decode(source))
+        rows.append((address, row_size, decode(section), sources[source]))
+    return rows

@@ -1,20 +1,22 @@
 """Learns what a link is made of, by running it once with a map."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
-from linkorder.elf.file import MAGIC, SHF_EXECINSTR, ElfFile
-from linkorder.elf.functions import read_functions
+from linkorder.elf.file import SHF_EXECINSTR, STB_GLOBAL, ElfFile, Section
+from linkorder.elf.functions import Function, read_functions
 from linkorder.errors import LinkOrderError
 from linkorder.files import decode, map_file
-from linkorder.linkers.command import LinkCommand
-from linkorder.linkers.maps import identify_linker, input_sections
+from linkorder.linkers.lto import Lto
+from linkorder.linkers.maps import Row, identify_linker, input_sections
+from linkorder.linkers.scripts import UserScripts, read_scripts
+from linkorder.linkers.stage import Stage
 from linkorder.objects import is_text
 from linkorder.program import Program, Unit
 
 # `-z keep-text-section-prefix` splits `.text` into these.
-_TEXT_PART = re.compile(r"\.text\.(?:hot|unknown|unlikely|startup|exit|split)")
+_TEXT_PARTS = {f".text.{part}" for part in ("hot", "unknown", "unlikely", "startup", "exit")}
+_PRINTS_MAP = ("-M", "--print-map", "-print-map", "--cref")
 
 
 class Survey(NamedTuple):
@@ -22,55 +24,72 @@ class Survey(NamedTuple):
     program: Program
     binary: Path
     """The plain link's output, with its symbols."""
+    elf: ElfFile
+    section: Section
+    """The output section that holds the code."""
+    scripts: UserScripts
+    lto: Lto
+    log: str
+    """The files that the linker read and, from GNU ld, its script."""
 
 
-def survey_link(command: LinkCommand, output: Path, folder: Path) -> Survey:
-    """Links to `output`. `folder` takes the temporary files."""
-    map_path = folder / "survey.map"
-    probe = command.with_symbols().with_output(output)
-    probe = probe.with_options(f"-Map={map_path}", "--no-demangle", "--trace")
-    try:
-        result = probe.run(folder, LANGUAGE="C")  # GNU linkers translate their maps.
-        check_link(result.returncode, result.stderr, "the link failed with a map")
-        if map_file(output)[:4] != MAGIC:
-            raise LinkOrderError("the output isn't an ELF file")
-        text = map_file(map_path)
-    finally:
-        map_path.unlink(missing_ok=True)
+def survey_link(stage: Stage) -> Survey:
+    """Leaves the plain link's output on the stage."""
+    map_path = stage.scratch / "survey.map"
+    probe = stage.command.with_symbols().without("Map", "dependency-file", flags=_PRINTS_MAP)
+    probe = probe.with_options(f"-Map={map_path}", "--no-demangle", "--trace", "--verbose")
+    stage.run(probe, "the link failed with a map", LANGUAGE="C")  # GNU ld translates its maps.
+    elf, text = ElfFile.open(stage.binary), map_file(map_path)
     linker = identify_linker(text)
-    elf = ElfFile.open(output)
+    sections = {elf.section_name(s): s for s in elf.sections if s.flags & SHF_EXECINSTR and s.size}
     contents = {
-        name: list(input_sections(text, linker, name, s.address, s.address + s.size))
-        for s in elf.sections
-        if s.flags & SHF_EXECINSTR and (name := elf.section_name(s))
+        name: input_sections(
+            text, linker, name, section.address, section.size, stage.lto.source_for
+        )
+        for name, section in sections.items()
     }
-    units = _units(contents)
-    read_order = {line: n for n, line in enumerate(decode(result.stdout).splitlines())}
-    sources = sorted(
-        dict.fromkeys(unit.source for unit in units),
-        key=lambda source: read_order.get(source, len(read_order)),
+    map_path.unlink()
+    if not contents:
+        raise LinkOrderError("it has no code")
+    main = ".text" if ".text" in contents else max(contents, key=lambda n: _text_size(contents[n]))
+    scripts = read_scripts(stage.command, main)
+    parts = {main, *([] if scripts.files else _TEXT_PARTS)}
+    units = sorted(
+        unit for name, rows in contents.items() for unit in _units(rows, name in parts, scripts)
     )
-    return Survey(linker, Program(units, read_functions(elf), sources), output)
+    log = decode(stage.printed[0])
+    program = Program(units, read_functions(elf), _sources(units, log, stage.lto))
+    _check_complete(program, sections[main])
+    return Survey(linker, program, stage.binary, elf, sections[main], scripts, stage.lto, log)
 
 
-def check_link(status: int, errors: bytes, problem: str) -> None:
-    if status:
-        lines = decode(errors).strip().splitlines()
-        raise LinkOrderError(f"{problem}: {lines[0] if lines else f'exit status {status}'}")
+def _text_size(rows: list[Row]) -> int:
+    return sum(size for _, size, section, _ in rows if is_text(section))
 
 
-def _units(contents: dict[str, list[tuple[int, int, str, str]]]) -> list[Unit]:
-    """Only the main text section's code may move: a script put the rest where it is."""
-    main = max(
-        contents,
-        key=lambda name: (
-            name == ".text",
-            sum(row[1] for row in contents[name] if is_text(row[2])),
-        ),
-        default="",
+def _units(rows: list[Row], is_main: bool, scripts: UserScripts) -> list[Unit]:
+    """Code outside the main text section is there on purpose, and so is some code inside it."""
+    units = [Unit(*row, is_main and is_text(row[2])) for row in rows]
+    if is_main and (script := scripts.for_text):
+        return [u._replace(movable=False) if not script.lets_move(u) else u for u in units]
+    return units
+
+
+def _sources(units: list[Unit], log: str, lto: Lto) -> list[str]:
+    rank = {line: number for number, line in enumerate(log.splitlines())}
+    sources = dict.fromkeys([*(unit.source for unit in units), *lto.objects()])
+    return sorted(sources, key=lambda source: rank.get(source, len(rank)))
+
+
+def _check_complete(program: Program, section: Section) -> None:
+    """Linkers don't report a map that a full disk cut short."""
+
+    def address_inside(function: Function) -> int:
+        inside = function.address < section.address + section.size
+        return function.address if inside and function.size else 0
+
+    last = max(
+        map(address_inside, (f for f in program.functions if f.binding == STB_GLOBAL)), default=0
     )
-    units = []
-    for name, rows in contents.items():
-        is_main = name == main or bool(_TEXT_PART.fullmatch(name))
-        units += [Unit(*row, is_main and is_text(row[2])) for row in rows]
-    return sorted(units)
+    if last >= section.address and not program.unit_at(last):
+        raise LinkOrderError("the linker's map is incomplete")

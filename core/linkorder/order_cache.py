@@ -1,0 +1,33 @@
+"""Keeps a target's last order, for links that need a new plan but pose the same problem."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from linkorder import __version__
+from linkorder.algorithms.problem import Clusters
+from linkorder.binding import Binding
+from linkorder.config import Settings
+from linkorder.files import write_atomically
+from linkorder.ordering import compute_order
+from linkorder.plan import digest
+
+MIN_NODES = 500
+"""Smaller problems are solved sooner than looked up."""
+
+
+def cached_order(binding: Binding, settings: Settings, folder: Path) -> tuple[str, Clusters]:
+    if len(binding.nodes) < MIN_NODES:
+        return compute_order(binding, settings.algorithm, settings.options)
+    import pickle  # Only to digest the problem: nothing is ever unpickled.
+
+    problem = replace(binding.problem, addresses=[])
+    key = digest([pickle.dumps((__version__, settings.algorithm, settings.options, problem))])
+    path = folder / "order.json"
+    saved = json.loads(path.read_bytes()) if path.exists() else {}
+    if key in saved:
+        return saved[key][0], saved[key][1]
+    algorithm, clusters = compute_order(binding, settings.algorithm, settings.options)
+    if clusters:  # Whether the linker's own layout wins depends on the addresses.
+        write_atomically(path, json.dumps({key: [algorithm, clusters]}, default=int))
+    return algorithm, clusters
