@@ -1,8 +1,8 @@
 """The views of a problem that several algorithms start from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, compress, pairwise
 from typing import Any
 
 from linkorder.algorithms.problem import Clusters, Problem
@@ -20,12 +20,14 @@ def call_site(caller_size: int) -> int:
 
 def nodes_that_ran(problem: Problem) -> list[int]:
     """The ends of the calls with weight, as first seen, and then what other evidence adds."""
-    nodes = [node for call in problem.calls if call[2] for node in call[:2]]
-    nodes += (node for node, samples in enumerate(problem.samples) if samples)
-    for run in problem.runs:
-        nodes += run
-    nodes += problem.windows.site_functions
-    return list(dict.fromkeys(nodes))
+    ends = [node for call in problem.calls if call[2] for node in call[:2]]
+    return list(dict.fromkeys(chain(ends, nodes_seen_running(problem))))
+
+
+def nodes_seen_running(problem: Problem) -> Iterable[int]:
+    """Those that the evidence other than calls shows, with repeats."""
+    sampled = compress(range(len(problem.samples)), problem.samples)
+    return chain(sampled, *problem.runs, problem.windows.site_functions)
 
 
 def incoming_weights(problem: Problem) -> list[int]:

@@ -5,9 +5,14 @@ profile has samples too, they weigh the functions, as in BOLT.
 """
 
 from dataclasses import dataclass
+from operator import itemgetter
 
 from linkorder.algorithms.chains import NONE, Chains, join
-from linkorder.algorithms.graph import incoming_weights, max_cluster_size_setting
+from linkorder.algorithms.graph import (
+    incoming_weights,
+    max_cluster_size_setting,
+    nodes_seen_running,
+)
 from linkorder.algorithms.problem import Algorithm, Clusters, Problem
 from linkorder.fields import setting
 
@@ -53,7 +58,13 @@ def order(problem: Problem, options: Options) -> Clusters:
             least = _density(chain_weights[front], sizes[front]) / options.max_density_drop
             if _density(chain_weights[front] + chain_weights[back], size) >= least:
                 join(chains, front, back)
-    return [chain for chain in chains.by_density() if not sampled or weights[chain[0]]]
+    clusters = chains.by_density()
+    if sampled:
+        return [cluster for cluster in clusters if weights[cluster[0]]]
+    # lld places the ends of a call even if its weight is zero.
+    known = {*map(itemgetter(0), problem.calls), *map(itemgetter(1), problem.calls)}
+    known.update(nodes_seen_running(problem))
+    return [cluster for cluster in clusters if cluster[0] in known]
 
 
 def _density(weight: float, size: int) -> float:

@@ -7,6 +7,7 @@ follow each other in some run, the two whose merge adds the least cost are merge
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -53,12 +54,22 @@ def _group(runs: list[list[int]], node_sizes: list[int]) -> Clusters:
         for position, node in enumerate(run, start=1):
             urgency[node * len(runs) + column] = value = _urgency(position / len(run))
             weights[node] += value * sizes[node]
-    successions = dict.fromkeys(pair for run in runs for pair in pairwise(run))
-    neighbours = [(earlier, later, 1) for earlier, later in successions]
     chains = Chains.of_single_nodes(sizes, weights)
     model = _Model(len(runs), urgency, urgency.copy())
-    clusters = merge_greedily(chains, sizes, neighbours, model, exact_length=_EXACT_LENGTH)
+    candidates = [(*pair, 1) for pair in dict.fromkeys(_candidates(runs, len(sizes)))]
+    clusters = merge_greedily(chains, sizes, candidates, model, exact_length=_EXACT_LENGTH)
     return renumbered(clusters, list(number))
+
+
+def _candidates(runs: list[list[int]], count: int) -> Iterator[tuple[int, int]]:
+    """Nodes that follow each other in a run, or would but for nodes that other runs need."""
+    needed_by = [0] * count
+    for column, run in enumerate(runs):
+        for node in run:
+            needed_by[node] |= 1 << column
+    for run in runs:
+        yield from pairwise(run)
+        yield from pairwise(sorted(run, key=needed_by.__getitem__))
 
 
 def _urgency(progress: float) -> float:

@@ -1,0 +1,124 @@
+"""Compares `startup` with lld 22's balanced partitioning, on several runs of benchmarks/clang.
+
+lld gets the same runs as a temporal profile, and an object whose functions have the same sizes.
+"""
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Iterable
+from itertools import accumulate
+from pathlib import Path
+from statistics import fmean
+
+from linkorder.algorithms import startup
+from linkorder.algorithms.problem import Problem
+from linkorder.binding import bind
+from linkorder.profile.store import load_profile
+from linkorder.program import program_of_binary
+
+SOURCES = Path(__file__).parent.absolute() / "clang"
+FLAGS = [
+    "-O2",
+    "-O0 -g",
+    "-Os -std=c++20",
+    "-O1 -fsanitize=address",
+    "-O3 -march=x86-64-v4 -Wall",
+    "-O2 --target=aarch64-linux-gnu",
+]
+PAGE = 4096
+CHECKPOINTS = (1, 10, 25, 50, 100)
+
+
+def run(folder: Path, *command: object) -> str:
+    words = list(map(str, command))
+    return subprocess.run(words, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def record(binary: Path, folder: Path) -> tuple[list[int], list[list[int]]]:
+    """Function sizes, and the runs: those on train.cpp, and then those on unseen.cpp."""
+    program = program_of_binary(binary)
+    number: dict[tuple[int, int], int] = {}
+    runs = []
+    for source in ("train.cpp", "unseen.cpp"):
+        for index, flags in enumerate(FLAGS):
+            profile = folder / f"{source}.{index}.profile"
+            if not profile.exists():
+                recorder = [sys.executable, "-m", "linkorder", "record", "--binary", binary]
+                run(SOURCES, *recorder, "-o", profile, "--", binary, *flags.split(), source)
+            problem = bind(load_profile(profile), program).problem
+            places = [(problem.addresses[node], problem.sizes[node]) for node in problem.runs[0]]
+            runs.append([number.setdefault(place, len(number)) for place in places])
+    return [size + -size % 16 for _, size in number], runs
+
+
+def balanced_partitioning(problem: Problem, folder: Path) -> list[int]:
+    nodes = sorted({node for calls in problem.runs for node in calls})
+    code = [f'.section .text.{n},"ax"\nf{n}: .zero {problem.sizes[n]}\n.size f{n},1' for n in nodes]
+    (folder / "a.s").write_text("\n".join([*code, ""]))
+    lines = [":ir", ":temporal_prof_traces", len(problem.runs), len(problem.runs)]
+    for calls in problem.runs:
+        lines += [1, ",".join(f"f{node}" for node in calls)]
+    lines += [f"\nf{node}\n1\n1\n1" for node in nodes]
+    (folder / "a.proftext").write_text("".join(f"{line}\n" for line in lines))
+    whole_runs = f"--temporal-profile-max-trace-length={len(nodes)}"
+    run(folder, "llvm-profdata-19", "merge", whole_runs, "a.proftext", "-o", "a.profdata")
+    run(folder, "as", "a.s", "-o", "a.o")
+    run(
+        folder,
+        "ld.lld-22",
+        "-e0",
+        "a.o",
+        "--irpgo-profile=a.profdata",
+        "--bp-startup-sort=function",
+    )
+    order = [int(name[1:]) for name in run(folder, "nm", "-nj", "a.out").split()]
+    if order == nodes:
+        raise SystemExit("lld ignored the profile")
+    return order
+
+
+def pages_touched(sizes: list[int], order: list[int], calls: list[int]) -> list[int]:
+    """After each first call. Functions that training never saw are left out: no order has them."""
+    start = dict(zip(order, accumulate((sizes[node] for node in order), initial=0), strict=False))
+    pages: set[int] = set()
+    curve = []
+    for node in calls:
+        if node in start:
+            pages.update(range(start[node] // PAGE, (start[node] + sizes[node] - 1) // PAGE + 1))
+        curve.append(len(pages))
+    return curve
+
+
+def summary(sizes: list[int], order: list[int], runs: Iterable[list[int]]) -> str:
+    curves = [pages_touched(sizes, order, calls) for calls in runs]
+    figures = [fmean(c[(len(c) - 1) * percent // 100] for c in curves) for percent in CHECKPOINTS]
+    return "".join(f"{figure:8.1f}" for figure in [*figures, fmean(map(fmean, curves))])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path, help="a plain build of benchmarks/clang")
+    parser.add_argument("folder", type=Path, help="for the profiles, which are reused")
+    arguments = parser.parse_args()
+    folder = arguments.folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    sizes, runs = record(arguments.binary.resolve(), folder)
+    heading = "".join(f"{percent:7}%" for percent in CHECKPOINTS) + "    mean"
+    for count in (2, len(FLAGS)):
+        problem = Problem(sizes, runs=runs[:count])
+        orders = {
+            "startup": [
+                node for nodes in startup.order(problem, startup.Options()) for node in nodes
+            ],
+            "balanced partitioning": balanced_partitioning(problem, folder),
+            "first-call order": list(dict.fromkeys(n for calls in problem.runs for n in calls)),
+        }
+        for kind, scored in [("training", problem.runs), ("unseen", runs[len(FLAGS) :][:count])]:
+            print(f"{f'pages, {count} {kind} runs':26}{heading}")
+            for name, order in orders.items():
+                print(f"  {name:24}{summary(sizes, order, scored)}")
+
+
+if __name__ == "__main__":
+    main()
