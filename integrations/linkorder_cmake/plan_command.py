@@ -91,11 +91,8 @@ def _script(plan: Plan) -> Iterator[str]:
 
 def _launch(target: TargetPlan) -> Iterator[str]:
     target.write_placeholder()
-    aliases = target.write_aliases()
-    # Losing a dependency, or gaining an old one, is no reason for a build tool to relink.
-    present = target.folder / "inputs"
-    write_if_changed(present, "".join(f"{alias.name}\n" for alias in aliases))
-    yield call("_linkorder_launch", target.name, target.write_script(), present, *aliases)
+    script, listing, *aliases = target.write_dependencies()
+    yield call("_linkorder_launch", target.name, script, listing, *aliases)
     # A link can't depend on a missing file, so CMake runs again when one comes or goes.
     yield call("_linkorder_configure_depends", *aliases)
     for path in target.inputs:

@@ -67,6 +67,14 @@ class TargetPlan:
         """Aliases of the inputs that exist."""
         return [write_alias(path, self.folder, suffix) for path in self.inputs if path.exists()]
 
+    def write_dependencies(self, suffix: str = "") -> list[Path]:
+        """Every file for the link to depend on: the script, the aliases, and a list of those."""
+        aliases = self.write_aliases(suffix)
+        # Losing a dependency, or gaining an old one, is no reason for a build tool to relink.
+        listing = self.folder / f"inputs{suffix}"
+        write_if_changed(listing, "".join(f"{alias.name}\n" for alias in aliases))
+        return [self.write_script(), listing, *aliases]
+
 
 class Plan:
     """One `linkorder.yaml` applied to one build folder."""

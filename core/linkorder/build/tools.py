@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sysconfig
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -29,10 +30,13 @@ def run_tool(
     words = [str(word) for word in command]
     messages.detail(shlex.join(words))
     pipe = subprocess.PIPE if capture else None
+    variables = {**os.environ, **(environment or {})}
+    # Build tools may be installed beside linkorder, in an environment that isn't active.
+    variables["PATH"] = os.pathsep.join(
+        [*os.get_exec_path(variables), sysconfig.get_path("scripts")]
+    )
     try:
-        result = subprocess.run(
-            words, cwd=folder, env={**os.environ, **(environment or {})}, stdout=pipe, stderr=pipe
-        )
+        result = subprocess.run(words, cwd=folder, env=variables, stdout=pipe, stderr=pipe)
     except FileNotFoundError as error:
         raise ToolError(f"{error.filename} was not found; install it or add it to PATH") from None
     if result.returncode != 0:
