@@ -58,16 +58,27 @@ def run(arguments: argparse.Namespace) -> int:
 def _run_in_foreground(command: list[str], session: Recording) -> int:
     """Ctrl-C and SIGTERM end the command, and leave us to write its profile."""
     program, words = session.command(command, Path.cwd())
+    process: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def pass_on(number: int, _: object) -> None:
+        if process is None:
+            early.append(number)
+        elif number != signal.SIGINT:  # The terminal sends that one to both of us.
+            process.send_signal(number)
+
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    heeded = (number for number in endings if signal.getsignal(number) != signal.SIG_IGN)
+    handlers = {number: signal.signal(number, pass_on) for number in heeded}
     try:
         process = subprocess.Popen(
             words, executable=program, env=os.environ | session.environment, close_fds=False
         )
+        if early:
+            process.send_signal(early[0])
+        return process.wait()
     except OSError as error:
         raise LinkOrderError(f"can't run {command[0]}: {error.strerror}") from None
-    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # The terminal sends it to both.
-    on_terminate = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
-    try:
-        return process.wait()
     finally:
-        signal.signal(signal.SIGINT, on_interrupt)
-        signal.signal(signal.SIGTERM, on_terminate)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
