@@ -1,0 +1,86 @@
+"""Write a Meson native file that orders an unmodified project, and print its path.
+
+It is for builds that another program runs, such as `pip wheel`. CC and CXX choose the compilers.
+"""
+
+import argparse
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from linkorder import messages
+from linkorder.build.plan import COMPILE_FLAGS, NOT_ELF, SELF_COMMAND, write_if_changed
+from linkorder.config import find_config, load_config
+from linkorder.errors import UsageError
+from linkorder.state import STATE_FOLDER
+from linkorder_meson.manifest import FILE_NAME, MARK
+
+EXAMPLES = """
+  pip wheel . -Csetup-args=--native-file="$(linkorder meson-native-file)"
+"""
+
+_COMPILERS = {"c": ("CC", "cc"), "cpp": ("CXX", "c++")}
+
+# A native file's `c_args` and `c_link_args` would displace the user's CFLAGS and LDFLAGS, so it
+# names a script as the compiler. Only the links of the build itself go on to Python.
+_SCRIPT = """\
+#!/bin/sh
+set -f
+default={default}
+compiler=${{{variable}:-$default}}
+for word; do
+  case $word in
+    *.s | *.S | *.sx) exec $compiler "$@" ;;
+    -c | @*.o.rsp) compiles=yes ;;
+  esac
+done
+[ "${{compiles-}}" ] && exec $compiler "$@" {flags}
+[ -f {manifest} ] && read -r line <{manifest} && [ "${{line#{mark}}}" = "$line" ] &&
+  exec {launcher} -- $compiler "$@"
+exec $compiler "$@"
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--config", type=Path, metavar="FILE", help="default: the nearest linkorder.yaml")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FOLDER",
+        help=f"where to write it and its scripts; default: {STATE_FOLDER} beside the YAML",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = load_config(arguments.config or find_config(Path.cwd())).path
+    folder = Path(os.path.abspath(arguments.output or config.parent / STATE_FOLDER))
+    if any(character in str(folder) for character in "'\n"):
+        raise UsageError(f"a native file can't name {folder}; choose another folder with -o")
+    lines = ["[binaries]\n"]
+    if sys.platform in ("darwin", "win32", "cygwin"):
+        messages.say(NOT_ELF)
+    else:
+        for language, (variable, default) in _COMPILERS.items():
+            script = folder / f"linkorder-{language}"
+            write_if_changed(script, _script(config, variable, default), executable=True)
+            lines.append(f"{language} = ['{script}']\n")
+    path = folder / "linkorder.ini"
+    write_if_changed(path, "".join(lines))
+    print(path)
+    return 0
+
+
+def _script(config: Path, variable: str, default: str) -> str:
+    python, *launch = SELF_COMMAND
+    return _SCRIPT.format(
+        variable=variable,
+        default=shlex.quote(os.environ.get(variable) or default),
+        flags=shlex.join(COMPILE_FLAGS),
+        manifest=FILE_NAME,
+        mark=shlex.quote(MARK),
+        # pip isolates a build through PYTHONPATH, which would hide the packages that we need.
+        launcher=shlex.join([python, "-E", *launch, "meson-link", f"--config={config}"]),
+    )

@@ -1,0 +1,106 @@
+"""Drives SCons for `linkorder build` and `linkorder init`."""
+
+import argparse
+import json
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from linkorder.build.adapter import Adapter, Inventory, Project, Target, Toolchain
+from linkorder.build.plan import SELF_COMMAND, write_if_changed
+from linkorder.build.tools import run_tool
+from linkorder.errors import LinkOrderError
+from linkorder.state import STATE_FOLDER
+from linkorder_scons.protocol import DESCRIBE_VARIABLE, DRIVEN_VARIABLE, LIST_VARIABLE
+
+# Only this package is loaded: our other packages may not suit the Python that SCons runs on.
+_SITE_INIT = """\
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+
+import SCons.Script
+
+spec = spec_from_file_location("linkorder_scons", {package!a})
+sys.modules[spec.name] = module_from_spec(spec)
+spec.loader.exec_module(sys.modules[spec.name])
+
+from linkorder_scons import hook
+
+hook.enable_everywhere({command!a}, {build!a}, {config!a})
+del hook, spec, module_from_spec, spec_from_file_location
+{loading}
+# SCons copies these globals over its own, which another site_init.py may have just changed.
+globals().update(vars(SCons.Script))
+"""
+
+
+class SConsAdapter(Adapter):
+    name = "SCons"
+    project_files = ("SConstruct", "Sconstruct", "sconstruct", "SConstruct.py", "sconstruct.py")
+
+    def __init__(self) -> None:
+        self.commands = {"scons-plan": "linkorder_scons.plan_command"}
+
+    def default_build(self, source: Path) -> Path:
+        """The project decides where its outputs go. The build folder only holds our own files."""
+        return source
+
+    def configure(self, project: Project) -> Toolchain:
+        found = _ask(project, DESCRIBE_VARIABLE, capture=False)
+        compilers, flags = tuple(map(tuple, found["compilers"])), tuple(found["flags"])
+        return Toolchain(compilers, flags, found["cross"], found["elf"])
+
+    def build(self, project: Project, environment: Mapping[str, str]) -> None:
+        _run_scons(project, {**environment, DRIVEN_VARIABLE: "1"})
+
+    def inventory(self, source: Path, scratch: Path, arguments: tuple[str, ...] = ()) -> Inventory:
+        """SCons has no notion of a test."""
+        project = Project(source, scratch.resolve(), scratch / "unused.yaml", arguments)
+        kinds = _ask(project, LIST_VARIABLE, capture=True)
+        return Inventory([Target(name, kind) for name, kind in sorted(kinds.items())])
+
+
+def _ask(project: Project, variable: str, *, capture: bool) -> Any:
+    answer = project.build / STATE_FOLDER / "scons-answer.json"
+    answer.unlink(missing_ok=True)
+    _run_scons(project, {variable: str(answer)}, capture=capture)
+    if not answer.is_file():
+        raise LinkOrderError("SCons stopped before it had read the whole project")
+    return json.loads(answer.read_bytes())
+
+
+def _run_scons(project: Project, environment: Mapping[str, str], *, capture: bool = False) -> None:
+    site = project.build / STATE_FOLDER / "site_scons"
+    loading, arguments = _displaced_sites(project.arguments)
+    script = _SITE_INIT.format(
+        package=str(Path(__file__).with_name("__init__.py")),
+        command=SELF_COMMAND,
+        build=str(project.build),
+        config=str(project.config),
+        loading=loading,
+    )
+    write_if_changed(site / "site_init.py", script)
+    run_tool(
+        ["scons", f"--jobs={project.jobs}", f"--site-dir={site}", *arguments],
+        folder=project.source,
+        environment=environment,
+        capture=capture,
+    )
+
+
+def _displaced_sites(arguments: tuple[str, ...]) -> tuple[str, list[str]]:
+    """SCons takes one --site-dir. Returns code that loads what it would have, and the rest."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--site-dir")
+    parser.add_argument("--no-site-dir", dest="site_dir", action="store_const", const="")
+    options, _ = parser.parse_known_args(shlex.split(os.environ.get("SCONSFLAGS", "")))
+    options, rest = parser.parse_known_args(arguments, options)
+    if options.site_dir is None:
+        return 'SCons.Script.Main._load_all_site_scons_dirs(".")', rest
+    loading = f'SCons.Script.Main._load_site_scons_dir(".", {options.site_dir!a})'
+    return loading if options.site_dir else "", rest
+
+
+ADAPTER = SConsAdapter()

@@ -1,0 +1,113 @@
+"""Say how linkorder.yaml applies to an SCons project's links. linkorder_scons runs this.
+
+The links come as JSON on standard input, and the plan goes to standard output.
+"""
+
+import argparse
+import functools
+import json
+import os
+import platform
+import re
+import sys
+import sysconfig
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from linkorder import __version__, messages
+from linkorder.build.plan import COMPILE_FLAGS, NOT_ELF, TRAIN_TARGET, Plan, TargetPlan
+from linkorder.build.tools import ToolError, run_tool
+from linkorder.config import find_config
+from linkorder.state import state_folder
+from linkorder_scons.protocol import DRIVEN_VARIABLE
+
+EXAMPLES = """
+  echo '{"links": [], "archives": []}' | linkorder scons-plan --build=. --near=.
+"""
+
+_NOT_ELF = re.compile("mingw|windows|win32|cygwin|msys|apple|darwin|wasm|emscripten|aix")
+
+
+class _Platform(NamedTuple):
+    cross: bool
+    elf: bool
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--build", type=Path, required=True)
+    config = parser.add_mutually_exclusive_group(required=True)
+    config.add_argument("--config", type=Path)
+    config.add_argument("--near", type=Path, help="look for linkorder.yaml from this folder up")
+    parser.add_argument("--cross", action="store_true")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    question = json.load(sys.stdin)
+    links = question["links"]
+    config = arguments.config or find_config(arguments.near)
+    # One build may have a compiler for this machine and one for another.
+    plan, cross_plan = (Plan(config, arguments.build, cross=cross) for cross in (False, True))
+    targets, platforms = [], set()
+    for link in links:
+        target = plan.target(link["name"])
+        if target:
+            found = _platform_of(tuple(link["linker"]), link["path"])
+            found = found._replace(cross=found.cross or arguments.cross)
+            platforms.add(found)
+            if not found.elf:
+                target = None
+            elif found.cross:
+                # Its script must not be that of a native target of the same name.
+                target = cross_plan.target(link["name"])
+                target = target and replace(target, folder=target.folder / "cross")
+        targets.append(target and _describe(plan, target, Path(link["output"])))
+
+    elf = all(found.elf for found in platforms)
+    if DRIVEN_VARIABLE not in os.environ:
+        plan.report_unmatched([link["name"] for link in links], question["archives"])
+        if not elf:
+            messages.say(NOT_ELF)
+    answer = {
+        "targets": targets,
+        "compile": {"ordered": COMPILE_FLAGS, "pgo": plan.pgo.compile},
+        "link": plan.pgo.link,
+        "train": {"name": TRAIN_TARGET, "command": plan.train_command()},
+        "wants_pgo": plan.wants_pgo,
+        "cross": any(found.cross for found in platforms),
+        "elf": elf,
+    }
+    json.dump(answer, sys.stdout)
+    return 0
+
+
+def _describe(plan: Plan, target: TargetPlan, output: Path) -> dict[str, Any]:
+    settings = target.settings
+    trains = target.ordered and bool(settings.train) and settings.algorithm != "user"
+    profile = settings.profile[:1]
+    return {
+        "script": str(target.write_script()),
+        "inputs": list(map(str, target.inputs)),
+        "stamp": __version__,
+        "ordered": target.ordered,
+        "pgo": settings.pgo,
+        "untrained": trains and not any(p.is_file() and p.stat().st_size for p in profile),
+        "in_training": bool(settings.train) or target.name in plan.named_in_commands,
+        "recorded": state_folder(plan.state, output).is_dir(),
+    }
+
+
+@functools.cache
+def _platform_of(linker: tuple[str, ...], path: str) -> _Platform:
+    """SCons has no notion of a cross build, so the compiler is asked what it builds for."""
+    try:
+        command = ["env", *linker, "-dumpmachine"]  # It may start with an assignment.
+        triple = run_tool(command, environment={"PATH": path}, capture=True).strip()
+    except ToolError:
+        return _Platform(cross=False, elf=not _NOT_ELF.search(sys.platform))
+    here = sysconfig.get_config_var("HOST_GNU_TYPE") or ""
+    same_processor = triple.partition("-")[0] in (here.partition("-")[0], platform.machine())
+    same_system = platform.system().lower() in triple and ("android" in triple) == (
+        "android" in here
+    )
+    return _Platform(cross=not (same_processor and same_system), elf=not _NOT_ELF.search(triple))
