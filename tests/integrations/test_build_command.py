@@ -101,6 +101,12 @@ def test_projects_own_pgo_is_kept(site):
     assert site.app_runs() == 1
 
 
+def test_pgo_says_when_training_leaves_no_counts(site):
+    site.create(PGO_CONFIG, opted_in=False)
+    write(site.source, {"app.cpp": "#include <unistd.h>\nint main() { _exit(0); }"})
+    assert "training left no counts" in site.linkorder_build(status=1).stderr
+
+
 def test_pgo_refuses_two_compilers(site):
     site.env["CXX"] = "clang++-19"
     site.create(PGO_CONFIG, opted_in=False)

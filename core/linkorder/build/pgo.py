@@ -35,15 +35,18 @@ _PROFILING_FLAGS = (
 
 def apply_pgo(
     adapter: Adapter, project: Project, config: Config, toolchain: Toolchain, *, retrain: bool
-) -> None:
-    """Leave the build configured with a finished profile, or without PGO if there can't be one."""
+) -> bool:
+    """Leave the build configured with a finished profile, or without PGO if there can't be one.
+
+    True if that took a build, which needn't be repeated.
+    """
     entries = [settings for settings in config.targets.values() if settings.pgo]
     if not entries:
-        return
+        return False
     if own := _own_profiling_flag(toolchain):
         messages.say(f"pgo: the project has its own set-up ({own}), which is kept")
         _set_flags(adapter, project, PgoFlags())
-        return
+        return False
     saved = PgoFlags.load(project.build)
     fallback = saved if saved.trained_for else PgoFlags()
     try:
@@ -55,7 +58,7 @@ def apply_pgo(
         purpose = _purpose(compiler, toolchain, config)
         if saved.trained_for == purpose and not retrain:
             messages.detail("pgo: the profile is up to date")
-            return
+            return False
         if saved.compiler != compiler.version:
             fallback = PgoFlags()
         if not _levels(toolchain) - {"-O0"}:
@@ -72,6 +75,8 @@ def apply_pgo(
             raise LinkOrderError(f"pgo: {error}") from None
         kept = "with the earlier profile" if fallback.trained_for else "without PGO"
         messages.warn(f"building {kept}: {error}")
+        return False
+    return True
 
 
 def _run_stages(

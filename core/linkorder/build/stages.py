@@ -19,8 +19,8 @@ def build_project(adapter: Adapter, project: Project, *, retrain: bool = False) 
     if not toolchain.elf:
         adapter.build(project, {})
         return
-    apply_pgo(adapter, project, config, toolchain, retrain=retrain)
-    adapter.build(project, BEFORE_RETRAINING if retrain else TRAIN_LATER)
+    if not apply_pgo(adapter, project, config, toolchain, retrain=retrain):
+        adapter.build(project, BEFORE_RETRAINING if retrain else TRAIN_LATER)
     if not toolchain.cross and _train(project, config, retrain):
         adapter.build(project, TRAIN_LATER)
     _summarise(project, config)
