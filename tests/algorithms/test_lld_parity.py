@@ -109,7 +109,7 @@ def test_graph_large_enough_to_compile_and_to_fill_chains(tmp_path, algorithm):
     pairs = [tuple(number.setdefault(end, len(number)) for end in pair) for pair in pairs]
     calls = [Call(*pair, int(random.paretovariate(0.5))) for pair in dict.fromkeys(pairs)]
     sizes = [random.choice([16, random.randint(1, 900)]) for _ in number]
-    assert greedy._is_worth_compiling([end for call in calls for end in call[:2]], 128)
+    assert greedy._is_worth_compiling(calls, 128)
     source = [f'.section .text.{i},"ax"\nf{i}: .zero {size}\n' for i, size in enumerate(sizes)]
     text = [f"f{caller} f{callee} {weight}\n" for caller, callee, weight in calls]
     write(tmp_path, {"a.s": "".join(source), "graph.txt": "".join(text)})

@@ -13,11 +13,12 @@ from typing import NamedTuple, Protocol
 from linkorder.algorithms import kernel, pair_queue
 from linkorder.algorithms.chains import NONE, Chains, join
 from linkorder.algorithms.graph import call_site
+from linkorder.algorithms.kernel import Indexes, filled, indexes
 from linkorder.algorithms.pair_queue import PairQueue
 from linkorder.algorithms.problem import Clusters
 
 _GROWTH_BETWEEN_RENEWALS = 1 + 1 / 16
-_SCORES_WORTH_COMPILING = 100_000  # Python computes about these in the time that Numba loads.
+_SCORES_WORTH_COMPILING = 100_000  # Python takes about half a second over these.
 
 
 class Pairs(NamedTuple):
@@ -26,25 +27,27 @@ class Pairs(NamedTuple):
     Each chain lists its ends of pairs: 2 * pair on the caller's side, and 1 more on the callee's.
     """
 
+    node_count: int
+    call_count: int
     # By call.
-    caller: list[int]
-    callee: list[int]
+    caller: Indexes
+    callee: Indexes
     weight: list[float]
-    next_call: list[int]
+    next_call: Indexes
     # By pair.
-    last_call: list[int]
+    last_call: Indexes
     """NONE once the pair is part of another, or lies inside one chain."""
     # By end.
-    next_end: list[int]
+    next_end: Indexes
     # By node.
     site: list[int]
     """The offset that its calls leave from."""
     # By chain.
-    first_end: list[int]
-    last_end: list[int]
-    renewed_at: list[int]
+    first_end: Indexes
+    last_end: Indexes
+    renewed_at: Indexes
     """Its length when its pairs were last scored."""
-    pair_with: list[int]
+    pair_with: Indexes
     """Scratch space for `_gather`."""
 
 
@@ -80,24 +83,25 @@ def merge_greedily(
     """
     if not calls:
         return chains.by_density()
-    callers, callees = [call[0] for call in calls], [call[1] for call in calls]
     pairs = Pairs(
-        caller=callers,
-        callee=callees,
+        node_count=len(sizes),
+        call_count=len(calls),
+        caller=indexes([call[0] for call in calls]),
+        callee=indexes([call[1] for call in calls]),
         weight=[float(call[2]) for call in calls],
-        next_call=[NONE] * len(calls),
-        last_call=list(range(len(calls))),
-        next_end=[NONE] * (2 * len(calls)),
+        next_call=filled(NONE, len(calls)),
+        last_call=indexes(range(len(calls))),
+        next_end=filled(NONE, 2 * len(calls)),
         site=list(map(call_site, sizes)),
-        first_end=[NONE] * len(sizes),
-        last_end=[NONE] * len(sizes),
-        renewed_at=[0] * len(sizes),
-        pair_with=[NONE] * len(sizes),
+        first_end=filled(NONE, len(sizes)),
+        last_end=filled(NONE, len(sizes)),
+        renewed_at=filled(0, len(sizes)),
+        pair_with=filled(NONE, len(sizes)),
     )
     queue = PairQueue.with_room_for(len(calls))
-    compiled = _is_worth_compiling(callers + callees, exact_length)
-    chains = kernel.run(_merge_all, chains, pairs, queue, model, exact_length, compiled=compiled)[0]
-    return kernel.with_lists(chains).by_density()
+    compiled = _is_worth_compiling(calls, exact_length)
+    tables = kernel.run(_merge_all, chains, pairs, queue, model, exact_length, compiled=compiled)
+    return Chains.by_density(tables[0])
 
 
 @kernel.step
@@ -118,22 +122,23 @@ def miss_chance(density: float, total: float, page_size: int, entries: float) ->
     return 0.0 if on_page >= total else math.pow(1.0 - on_page / total, entries)
 
 
-def _is_worth_compiling(ends: list[int], exact_length: int) -> bool:
-    """A call is scored some ten times, and once more for each merge of a busy node at its ends."""
-    scores = 5 * len(ends)
+def _is_worth_compiling(calls: Sequence[tuple[int, int, int]], exact_length: int) -> bool:
+    """A call is scored some ten times, and again at each merge of a busy node at either end."""
+    scores = 10 * len(calls)
     if scores < _SCORES_WORTH_COMPILING:
-        scores += sum(degree * min(degree, exact_length) // 2 for degree in Counter(ends).values())
+        degrees = Counter(node for call in calls for node in call[:2]).values()
+        scores += sum(degree * min(degree, exact_length) // 2 for degree in degrees)
     return scores >= _SCORES_WORTH_COMPILING
 
 
 def _merge_all(
     chains: Chains, pairs: Pairs, queue: PairQueue, model: Model, exact_length: int
 ) -> None:
-    for end in range(len(pairs.next_end)):
+    for end in range(2 * pairs.call_count):
         _append_ends(pairs, _chain_at(chains, pairs, end), end, end)
-    for chain in range(len(pairs.first_end)):
+    for chain in range(pairs.node_count):
         _gather(chains, pairs, queue, chain)
-    for pair in range(len(pairs.caller)):
+    for pair in range(pairs.call_count):
         if pairs.last_call[pair] != NONE:
             _enqueue(chains, pairs, queue, model, pair)
     while queue.length[0]:
@@ -165,7 +170,7 @@ def _enqueue(chains: Chains, pairs: Pairs, queue: PairQueue, model: Model, pair:
     source, target = chains.chain_of[pairs.caller[pair]], chains.chain_of[pairs.callee[pair]]
     score = _score(model, chains, pairs, pair, source, target)[0]
     if score > 0:
-        rank = chains.first[source] * len(chains.first) + chains.first[target]
+        rank = chains.first[source] * pairs.node_count + chains.first[target]
         pair_queue.put(queue, pair, score, rank)
     else:
         pair_queue.remove(queue, pair)

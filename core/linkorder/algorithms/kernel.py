@@ -1,28 +1,37 @@
 """Runs a loop that can't be vectorised: as plain Python on a small input, compiled on a large one.
 
-A kernel is a function over numbers, lists and named tuples of them. It allocates nothing, and
-leaves its result in the lists that it was given. No list is empty or mixes integers and floats.
+A kernel is a function over numbers, tables and named tuples of them. A table is a flat array, or
+a list of only integers or only floats. Compiled, it is a bare pointer, with no length, slices or
+negative indexes. A kernel neither allocates nor raises, and leaves its result in the tables.
 """
 
-import sys
-import zlib
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-from types import FunctionType
-from typing import Any, TypeVar
+import struct
+from array import array
+from collections.abc import Callable, Iterable, MutableSequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from linkorder.algorithms.machine_code import Overload, Shape
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Tables = TypeVar("Tables", bound=tuple[Any, ...])
 
-_unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
-"""Functions that kernels call, each with what picks its code from its arguments' types."""
-_UNMANAGED: Any = {"_nrt": False}  # Counting references to every table dwarfs the work.
+Indexes = MutableSequence[int]
+
+_overloads: "list[Overload]" = []
+
+
+def indexes(values: Iterable[int]) -> Indexes:
+    """A table of 32-bit numbers. A large merge mostly waits for memory, so size counts."""
+    return array("i", values)
+
+
+def filled(value: int, count: int) -> Indexes:
+    return array("i", [value]) * count
 
 
 def step(function: Function) -> Function:
     """Marks a function that kernels call."""
-    _unregistered.append((function, lambda *types: function))
+    _overloads.append((function, lambda *types: function))
     return function
 
 
@@ -32,49 +41,38 @@ def method(name: str) -> Callable[..., Any]:
     def call(owner: Any, *arguments: Any) -> Any:
         return getattr(owner, name)(*arguments)
 
-    _unregistered.append((call, lambda owner, *types: getattr(owner.instance_class, name)))
+    _overloads.append((call, lambda owner, *types: getattr(owner.instance_class, name)))
     return call
 
 
 def run(kernel: Callable[..., None], *arguments: Any, compiled: bool) -> tuple[Any, ...]:
-    """Call `kernel`, and return its arguments as it left them, in lists or in arrays."""
-    if compiled:
-        kernel = _compile(kernel, *map(type, arguments))
-        arguments = tuple(map(_with_arrays, arguments))
-    kernel(*arguments)
-    return arguments
+    """Call `kernel`, and return its arguments as it left them. Lists may have become arrays."""
+    if not compiled:
+        kernel(*arguments)
+        return arguments
+    from linkorder.algorithms.machine_code import load
+
+    words: list[bytes] = []
+    packed, shape = _pack(arguments, words)
+    load(kernel, shape, tuple(_overloads)).call(b"".join(words))
+    return tuple(packed)
 
 
-def with_lists(tables: Tables) -> Tables:
-    """A named tuple that `run` returned, with lists in place of any arrays."""
-    return type(tables)(*(item.tolist() if hasattr(item, "tolist") else item for item in tables))
+def _pack(value: Any, words: list[bytes]) -> "tuple[Any, Shape]":
+    """Append `value` to `words`. Returns it with arrays in place of lists, and its shape."""
+    import ctypes
 
-
-@cache
-def _compile(kernel: Callable[..., None], *argument_types: type) -> Any:
-    from numba import njit
-    from numba.extending import overload
-
-    while _unregistered:
-        function, pick_code = _unregistered.pop()
-        overload(function, strict=False, jit_options=_UNMANAGED)(pick_code)
-    # Numba's cache goes by the function's name, and misses changes to steps in other files.
-    entry = FunctionType(kernel.__code__, kernel.__globals__)
-    entry.__qualname__ = f"{kernel.__name__}_{_fingerprint(step, kernel, *argument_types):08x}"
-    try:
-        return njit(cache=True, **_UNMANAGED)(entry)
-    except RuntimeError:  # Neither the installed package nor the user's cache folder is writable.
-        return njit(**_UNMANAGED)(entry)
-
-
-def _fingerprint(*definitions: Any) -> int:
-    files = (getattr(sys.modules[item.__module__], "__file__", None) for item in definitions)
-    return zlib.crc32(b"".join(Path(file).read_bytes() for file in files if file))
-
-
-def _with_arrays(value: Any) -> Any:
-    import numpy as np
-
+    if isinstance(value, tuple):
+        items, shapes = zip(*(_pack(item, words) for item in value), strict=True)
+        return getattr(value, "_make", tuple)(items), (type(value), shapes)
+    if isinstance(value, int | float):
+        words.append(struct.pack(_format(value), value))
+        return value, _format(value)
     if isinstance(value, list):
-        return np.fromiter(value, type(value[0]), len(value))
-    return value._make(map(_with_arrays, value)) if hasattr(value, "_make") else value
+        value = array(_format(value[0] if value else 0), value)
+    words.append(struct.pack("P", ctypes.addressof((ctypes.c_char * 0).from_buffer(value))))
+    return value, f"*{memoryview(value).format}"
+
+
+def _format(number: float) -> str:
+    return "d" if isinstance(number, float) else "q"

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from linkorder.algorithms.kernel import step
+from linkorder.algorithms.kernel import Indexes, filled, step
 
 _ABSENT = -1
 
@@ -13,15 +13,15 @@ class PairQueue(NamedTuple):
     length: list[int]
     """One number, in a list so that a kernel can change it."""
     # By slot.
-    pair: list[int]
+    pair: Indexes
     score: list[float]
     rank: list[int]
     # By pair.
-    slot: list[int]
+    slot: Indexes
 
     @classmethod
     def with_room_for(cls, pairs: int) -> "PairQueue":
-        return cls([0], [0] * pairs, [0.0] * pairs, [0] * pairs, [_ABSENT] * pairs)
+        return cls([0], filled(0, pairs), [0.0] * pairs, [0] * pairs, filled(_ABSENT, pairs))
 
 
 @step
