@@ -1,0 +1,64 @@
+"""affinity: put functions that run at the same time on the same pages.
+
+A window of time needs one TLB entry for each page that it touches. So a cluster of functions costs
+its size times the number of windows in which any of them ran, and the two clusters whose merge adds
+the least cost are merged, until one is left. A call graph can't say this: a function's callees may
+never run together, and functions that always do may never call each other.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from linkorder.algorithms.problem import Algorithm, Clusters, Problem
+from linkorder.fields import setting
+
+if TYPE_CHECKING:
+    from linkorder.algorithms.prediction import Trace
+
+_SMALLEST_TLB = 4
+_ENOUGH_MISSES_AN_ENTRY = 256
+
+
+@dataclass(frozen=True)
+class Options:
+    tlb_entries: int = setting(
+        128,
+        "Entries of the instruction TLB to order for. A program that fits is ordered for fewer.",
+        minimum=_SMALLEST_TLB,
+        maximum=4096,
+    )
+    all_pairs: int = setting(
+        2500,
+        "Once this few clusters are left, every pair is compared. Time grows with its square.",
+        minimum=1,
+        maximum=10_000,
+    )
+
+
+def order(problem: Problem, options: Options) -> Clusters:
+    problem.require("windows")
+    from linkorder.algorithms.prediction import Trace
+
+    return order_by_trace(problem, Trace.of(problem), options)
+
+
+def order_by_trace(problem: Problem, trace: "Trace", options: Options) -> Clusters:
+    from linkorder.algorithms.prediction import addresses_of, find_misses
+    from linkorder.algorithms.window_clusters import chain_of
+    from linkorder.algorithms.window_sets import window_sets
+
+    first_calls = [node for run in problem.runs for node in run]
+    nodes = list(dict.fromkeys([*first_calls, *range(len(problem.sizes))]))
+    if not len(trace.nodes):
+        return [nodes]
+    addresses = addresses_of(problem, nodes)
+    entries = options.tlb_entries
+    misses = find_misses(trace, addresses, entries)
+    while len(misses) < entries * _ENOUGH_MISSES_AN_ENTRY and entries > _SMALLEST_TLB:
+        entries //= 2
+        misses = find_misses(trace, addresses, entries)
+    sets = window_sets(trace, len(nodes), misses, step=entries // 2, span=2)
+    return [chain_of(nodes, problem.sizes, sets, trace, options.all_pairs)]
+
+
+ALGORITHM = Algorithm("Functions that run at the same time share pages.", order, Options)
