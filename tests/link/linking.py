@@ -1,10 +1,24 @@
 """Small programs, and links of them through the launcher."""
 
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+# Imported here once, instead of in every forked launcher.
+import linkorder.cli.link
+import linkorder.pipeline
+import linkorder.planning  # noqa: F401
+from linkorder.cli import main
 from linkorder.profile.model import FunctionId, Profile
 from linkorder.profile.store import save_profile
-from support import linkorder, run, write
+from support import run, write
 
 LINKERS = ["lld", "bfd", "gold", "mold"]
+EVERY_LINKER = [*LINKERS, "lld22"]
 
 
 def c_functions(*names, prefix=""):
@@ -25,36 +39,108 @@ def c_main(*names):
     )
 
 
+SOURCES = {
+    "main.c": c_main("a1", "a2", "a3", "b1", "b2", "b3"),
+    "a.c": c_functions("a1", "a2", "a3"),
+    "b.c": c_functions("b1", "b2", "b3"),
+}
+ORDER = ["b3", "a1", "main", "b1", "a3"]
+
+
+def with_helper(name, body="x * 7"):
+    """A function that calls a static `helper`."""
+    helper = f"static __attribute__((noinline)) int helper(int x) {{ return {body}; }}\n"
+    return f"{helper}__attribute__((noinline)) int {name}(int x) {{ return helper(x) + 1; }}\n"
+
+
+_compiled = {}
+
+
 def compile_all(folder, sources, *flags, compiler="gcc"):
     write(folder, sources)
     objects = [name.rpartition(".")[0] + ".o" for name in sources]
-    for source, output in zip(sources, objects, strict=True):
-        run(compiler, "-O1", "-ffunction-sections", *flags, "-c", source, "-o", output, cwd=folder)
+    for (source, text), output in zip(sources.items(), objects, strict=True):
+        key = source, text, flags, compiler
+        if key not in _compiled:
+            options = ["-O1", "-ffunction-sections", *flags]
+            run(compiler, *options, "-c", source, "-o", output, cwd=folder)
+            _compiled[key] = (folder / output).read_bytes()
+        (folder / output).write_bytes(_compiled[key])
     return objects
 
 
-def want_order(folder, functions, extra=""):
-    """Configures `app` to put these names, or FunctionIds, in this order."""
+def want_order(folder, functions, extra="", target="app"):
+    """Configures the target to put these names, or FunctionIds, in this order."""
     ids = [FunctionId(name) if isinstance(name, str) else name for name in functions]
     profile = Profile(ids, samples=[1] * len(ids), runs=[list(range(len(ids)))])
-    save_profile(folder / "profiles/app.profile", profile)
-    write(folder, {"linkorder.yaml": f"targets:\n  app:\n    algorithm: startup\n{extra}"})
+    save_profile(folder / f"profiles/{target}.profile", profile)
+    write(folder, {"linkorder.yaml": f"targets:\n  {target}:\n    algorithm: startup\n{extra}"})
 
 
-def link(folder, linker, *words, compiler="gcc", **options):
-    command = [compiler, f"-fuse-ld={linker}", "-o", "app", *words]
-    return linkorder("link", "--", *command, cwd=folder, **options)
+def use(linker):
+    """The driver's options for a linker."""
+    if linker == "lld22":
+        return ["-fuse-ld=lld", f"-B{Path(shutil.which('ld.lld-22')).resolve().parent}"]
+    return [f"-fuse-ld={linker}"]
 
 
-def assert_runs_as_plain(folder, linker, *words, compiler="gcc"):
-    run(compiler, f"-fuse-ld={linker}", "-o", "plain", *words, cwd=folder)
-    assert run(folder / "app").stdout == run(folder / "plain").stdout != ""
+def launch(folder, *arguments, env=None, status=0, before=None):
+    """`linkorder link` in a fork of this process, which saves Python's start."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        if not (child := os.fork()):
+            code = 99
+            try:
+                os.chdir(folder)
+                os.environ.update(env or {})
+                os.dup2(out.fileno(), 1)
+                os.dup2(err.fileno(), 2)
+                sys.stdout, sys.stderr = os.fdopen(1, "w"), os.fdopen(2, "w", buffering=1)
+                if before:
+                    before()
+                code = main(["link", *map(str, arguments)])
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                os._exit(code)
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        out.seek(0)
+        err.seek(0)
+        result = subprocess.CompletedProcess(arguments, code, out.read(), err.read())
+    assert status in (None, code), result
+    assert "Traceback" not in result.stderr and "internal error" not in result.stderr, result.stderr
+    return result
 
 
-def address_of(binary, name, size=None):
-    """From `nm`; `size` picks one of several functions of that name."""
-    rows = [line.split() for line in run("nm", "-S", binary).stdout.splitlines()]
-    (address,) = [
-        int(row[0], 16) for row in rows if row[3:] == [name] and size in (None, int(row[1], 16))
-    ]
-    return address
+def link(folder, linker, *words, compiler="gcc", output="app", **options):
+    return launch(folder, "--", compiler, *use(linker), "-o", output, *words, **options)
+
+
+def link_ordered(folder, linker, *words, **options):
+    """The link must print its summary and nothing else."""
+    result = link(folder, linker, *words, **options)
+    assert " placed" in result.stderr and result.stderr.count("\n") == 1, result.stderr
+    return result
+
+
+def count_links(folder, linker, *words, **options):
+    """How often the launcher runs the linker."""
+    result = link(folder, linker, *words, env={"LINKORDER_VERBOSE": "1"}, **options)
+    assert " placed" in result.stderr, result.stderr
+    return result.stderr.count(" -fuse-ld=")
+
+
+def assert_runs_as_plain(folder, linker, *words, compiler="gcc", runner=()):
+    run(compiler, *use(linker), "-o", "plain", *words, cwd=folder)
+    assert run(*runner, folder / "app").stdout == run(*runner, folder / "plain").stdout != ""
+
+
+def sections_of(binary):
+    """Each section's name, address and size, from `readelf`."""
+    lines = run("readelf", "-SW", binary).stdout.splitlines()
+    rows = [line.partition("]")[2].split() for line in lines if "PROGBITS" in line]
+    return [(row[0], int(row[2], 16), int(row[4], 16)) for row in rows]
+
+
+def addresses(binary):
+    rows = [line.split() for line in run("nm", binary).stdout.splitlines()]
+    return {row[2]: int(row[0], 16) for row in rows if len(row) == 3}

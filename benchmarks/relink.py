@@ -1,0 +1,178 @@
+"""Times the launcher against each linker's plain link, on benchmarks/clang and on a tiny program.
+
+    python benchmarks/relink.py WORK_FOLDER [--linkers lld mold] [--rounds 5]
+
+The edits go into a member of a copy of libclangSema.a, the archive with the most profiled code.
+"""
+
+import argparse
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+SOURCE = Path(__file__).parent.absolute() / "clang"
+LINKORDER = str(Path(sys.executable).with_name("linkorder"))
+EDITED = """
+volatile int sink;
+void never_runs(void) {{ {cold} }}
+__attribute__((constructor)) static void always_runs(void) {{ {hot} }}
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def measure(command: Sequence[str], folder: Path, expect: str = "") -> Cost:
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    start = time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE)
+    assert process.stderr
+    printed = process.stderr.read().decode()
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    if status or expect not in printed:
+        sys.exit(f"{shlex.join(command[:8])} ... failed:\n{printed}")
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def typical(costs: Sequence[Cost]) -> Cost:
+    return Cost(*map(median, zip(*costs, strict=True)))
+
+
+class Clang:
+    def __init__(self, folder: Path, algorithm: str) -> None:
+        self.folder = folder
+        self._cold = self._hot = 1
+        options = [
+            "-GNinja",
+            "-DCMAKE_CXX_COMPILER=clang++-19",
+            "-DCMAKE_CXX_FLAGS=-ffunction-sections",
+        ]
+        self._run("cmake", "-S", str(SOURCE), "-B", ".", *options)
+        self._run("ninja", "CMakeFiles/bigclang.dir/main.cpp.o")
+        line = self._run("ninja", "-t", "commands", "bigclang").splitlines()[-1]
+        words = shlex.split(line.split("&&")[1])
+        (sema,) = [word for word in words if word.endswith("/libclangSema.a")]
+        shutil.copy(sema, folder)
+        self._words = [word if word != sema else "libclangSema.a" for word in words]
+        shutil.copy(SOURCE / "train.cpp", folder)
+        settings = (SOURCE / "linkorder.yaml").read_text()
+        (folder / "linkorder.yaml").write_text(f"{settings}    algorithm: {algorithm}\n")
+        self.edit()
+
+    def edit(self, cold: int = 0, hot: int = 0) -> None:
+        """Makes a function that training never runs, or one that it does, longer."""
+        self._cold += cold
+        self._hot += hot
+        text = EDITED.format(cold="sink++;" * self._cold, hot="sink++;" * self._hot)
+        (self.folder / "edited.c").write_text(text)
+        self._run("clang-19", "-O2", "-fPIC", "-ffunction-sections", "-c", "edited.c")
+        self._run("ar", "rs", "libclangSema.a", "edited.o")
+
+    def link(self, linker: str, ordered: bool) -> Cost:
+        words = [*self._words, f"-fuse-ld={linker}", "-u", "never_runs"]
+        if linker == "mold":
+            words.append("-Wl,--no-fork")  # Or its CPU time and memory would go uncounted.
+        if not ordered:
+            return measure(words, self.folder)
+        return measure([LINKORDER, "link", "--", *words], self.folder, "functions placed")
+
+    def forget(self, *names: str) -> None:
+        for name in names:
+            shutil.rmtree(self.folder / name, ignore_errors=True)
+
+    def check(self) -> None:
+        self._run("./bigclang", "-O2", "-c", str(SOURCE / "unseen.cpp"), "-o", os.devnull)
+
+    def _run(self, *command: str) -> str:
+        return subprocess.run(
+            command, cwd=self.folder, check=True, capture_output=True, text=True
+        ).stdout
+
+
+def time_clang(clang: Clang, linker: str, rounds: int, cases: Sequence[str]) -> None:
+    changes: dict[str, Callable[[], None]] = {
+        "training": lambda: clang.forget(".linkorder", "profiles"),
+        "first": lambda: clang.forget(".linkorder"),
+        "relink": lambda: clang.edit(cold=1),
+        "resized": lambda: clang.edit(hot=1),
+    }
+    if cases[0] not in ("training", "first"):
+        clang.link(linker, ordered=True)
+    for case in cases:
+        plain, ordered = [], []
+        for _ in range(rounds):
+            changes[case]()
+            plain.append(clang.link(linker, ordered=False))
+            ordered.append(clang.link(linker, ordered=True))
+        clang.check()
+        base, cost = typical(plain), typical(ordered)
+        print(
+            f"{linker:5} {case:9} {cost.seconds:6.2f} s, {cost.seconds / base.seconds:5.2f} x "
+            f"plain ({base.seconds:.2f} s); CPU {cost.cpu_seconds:5.2f} s, "
+            f"{cost.cpu_seconds / base.cpu_seconds:5.2f} x; {cost.megabytes:.0f} MB",
+            flush=True,
+        )
+
+
+def time_small(folder: Path, rounds: int) -> None:
+    """What the launcher adds, in starts of a bare Python."""
+    folder.mkdir(exist_ok=True)
+    functions = "".join(f"int f{n}(int x) {{ return x + {n}; }}\n" for n in range(50))
+    (folder / "main.c").write_text(functions + "int main(void) { return f9(-16) + f7(0); }\n")
+    (folder / "linkorder.yaml").write_text('targets:\n  app:\n    train: "{target}"\n')
+    subprocess.run(["gcc", "-ffunction-sections", "-c", "main.c"], cwd=folder, check=True)
+    plain = ["gcc", "main.o", "-o", "app"]
+    launched = [LINKORDER, "link", "--", *plain]
+    measure(launched, folder, "placed")
+    commands = {
+        "python": [sys.executable, "-c", "pass"],
+        "plain": plain,
+        "first": launched,
+        "relink": launched,
+        "unmatched": [*launched, "-o", "other"],
+    }
+    costs: dict[str, list[Cost]] = {name: [] for name in commands}
+    for _ in range(rounds):
+        shutil.rmtree(folder / ".linkorder")
+        for name, command in commands.items():
+            costs[name].append(measure(command, folder))
+    python, link = typical(costs.pop("python")), typical(costs.pop("plain"))
+    for name, cost in zip(costs, map(typical, costs.values()), strict=True):
+        print(
+            f"small {name:9} {(cost.seconds - link.seconds) / python.seconds:5.1f} Python starts "
+            f"of {python.seconds * 1000:.0f} ms more than plain; by CPU "
+            f"{(cost.cpu_seconds - link.cpu_seconds) / python.cpu_seconds:.1f}"
+        )
+
+
+def main() -> None:
+    cases = ["training", "first", "relink", "resized"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--linkers", nargs="*", default=["lld", "mold", "gold", "bfd"])
+    parser.add_argument("--cases", nargs="+", choices=cases, default=cases)
+    parser.add_argument("--algorithm", default="auto")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    folder = arguments.folder.absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    time_small(folder / "small", 10 * arguments.rounds)
+    if arguments.linkers:
+        clang = Clang(folder, arguments.algorithm)
+        for linker in arguments.linkers:
+            time_clang(clang, linker, arguments.rounds, arguments.cases)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""A binary depends on its inputs and profile, and never on what was built before."""
+
+import random
+import shutil
+from dataclasses import replace
+
+import pytest
+from linking import (
+    LINKERS,
+    ORDER,
+    SOURCES,
+    assert_runs_as_plain,
+    c_functions,
+    c_main,
+    compile_all,
+    count_links,
+    link,
+    link_ordered,
+    want_order,
+    with_helper,
+)
+
+from linkorder.config import load_config
+from linkorder.profile.model import Call, FunctionId, Profile
+from linkorder.profile.store import save_profile
+from linkorder.recorded import evidence_of, link_record, survey_record
+from linkorder.state import find_records
+from support import assert_placed, layout, run, write
+
+
+def assert_same_as_clean_build(folder, linker, *words, **options):
+    clean = folder.with_name(f"{folder.name} cléan")
+    shutil.rmtree(clean, ignore_errors=True)
+    shutil.copytree(folder, clean, ignore=shutil.ignore_patterns(".linkorder", "app"))
+    link(clean, linker, *words, **options)
+    assert (clean / "app").read_bytes() == (folder / "app").read_bytes()
+
+
+@pytest.mark.parametrize("linker", LINKERS)
+@pytest.mark.parametrize("kind", ["rcs", "rcsT"])
+def test_an_edit_to_cold_code_costs_one_link(tmp_path, linker, kind):
+    def build(*cold):
+        sources = {"main.c": c_main("a", "b"), "a.c": with_helper("a")}
+        compile_all(tmp_path, sources | {"b.c": c_functions(*cold) + with_helper("b")})
+        run("ar", kind, "libab.a", "a.o", "b.o", cwd=tmp_path)
+        return count_links(tmp_path, linker, "main.o", "-L.", "-lab")
+
+    want_order(tmp_path, ["b", FunctionId("helper", "b.c"), "main"])
+    assert [build("c1"), build("c0", "c1", "c2")] == [2, 1]
+    assert "c2" in layout(tmp_path / "app")
+    assert_same_as_clean_build(tmp_path, linker, "main.o", "-L.", "-lab")
+
+
+@pytest.mark.parametrize("linker", LINKERS)
+def test_random_edits_give_the_bytes_of_a_clean_build(tmp_path, linker):
+    generator = random.Random(linker)
+    names = [f"f{number}" for number in range(12)]
+    sizes = dict.fromkeys(names, 8)
+    calls = [Call(*generator.sample(range(8), 2), generator.randrange(1, 99)) for _ in range(14)]
+    profile = Profile([FunctionId(name) for name in names[:8]], calls=calls)
+    save_profile(tmp_path / "profiles/app.profile", profile)
+    write(tmp_path, {"linkorder.yaml": "targets:\n  app:\n    algorithm: cdsort\n"})
+    links = []
+    for step in range(6):
+        sizes[generator.choice(names[:8] if step % 2 else names[8:])] += generator.choice([1, 300])
+        text = "".join(
+            f'void {n}(void) {{ __asm__(".fill {size},1,0x90"); }}\n' for n, size in sizes.items()
+        )
+        # From the fifth step on, a static function has a profiled name.
+        twin = "static __attribute__((used)) void f1(void) {}" * (step >= 4)
+        objects = compile_all(tmp_path, {"f.c": text, "main.c": twin + "int main(void) {}"})
+        links.append(count_links(tmp_path, linker, *objects))
+        assert_same_as_clean_build(tmp_path, linker, *objects)
+    assert links[:4] == [2, 2, 1, 2]
+
+
+@pytest.mark.parametrize("linker", ["lld", "mold"])
+def test_a_library_that_appears_later_is_not_hidden_by_a_copy(tmp_path, linker):
+    sources = {"main.c": c_main("a", "b"), "a.c": with_helper("a"), "b.c": with_helper("b")}
+    compile_all(tmp_path, sources, "-fPIC")
+    run("ar", "rcs", "libb.a", "b.o", cwd=tmp_path)
+    words = ["main.o", "a.o", "-L.", "-lb", "-Wl,-rpath,$ORIGIN"]
+    want_order(tmp_path, ["a", FunctionId("helper", "b.c"), "main"])
+    link_ordered(tmp_path, linker, *words)
+    run("gcc", "-shared", "b.o", "-o", "libb.so", cwd=tmp_path)
+    link(tmp_path, linker, *words)
+    assert "libb.so" in run("readelf", "-d", tmp_path / "app").stdout
+
+
+def test_a_thin_archives_member_is_read_afresh(tmp_path):
+    compile_all(tmp_path, SOURCES)
+    run("ar", "rcsT", "libab.a", "a.o", "b.o", cwd=tmp_path)
+    want_order(tmp_path, ORDER)
+    link_ordered(tmp_path, "mold", "main.o", "libab.a")
+    compile_all(tmp_path, {"a.c": SOURCES["a.c"].replace("+ 1", "+ 2")})
+    link_ordered(tmp_path, "mold", "main.o", "libab.a")
+    assert_runs_as_plain(tmp_path, "mold", "main.o", "libab.a")
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flag", "linker"),
+    [
+        ("gcc", "-flto", "bfd"),
+        ("gcc", "-flto", "mold"),
+        ("clang", "-flto=thin", "lld"),
+        ("clang", "-flto", "mold"),
+    ],
+)
+def test_lto_relinks(tmp_path, compiler, flag, linker):
+    want_order(tmp_path, ORDER)
+    for text in (SOURCES["a.c"], SOURCES["a.c"].replace("+ 1", "+ 2")):
+        words = [*compile_all(tmp_path, SOURCES | {"a.c": text}, flag, compiler=compiler), flag]
+        link_ordered(tmp_path, linker, *words, compiler=compiler)
+    assert_runs_as_plain(tmp_path, linker, *words, compiler=compiler)
+    assert_same_as_clean_build(tmp_path, linker, *words, compiler=compiler)
+
+
+@pytest.mark.parametrize("linker", LINKERS)
+def test_a_first_link_that_trains_equals_a_build_from_its_profile(tmp_path, linker):
+    objects = compile_all(tmp_path, SOURCES)
+    write(tmp_path, {"linkorder.yaml": 'targets:\n  app:\n    train: "{target}"\n'})
+    assert " placed" in link(tmp_path, linker, *objects).stderr
+    assert_same_as_clean_build(tmp_path, linker, *objects)
+
+
+def test_a_new_profile_at_the_same_path_gives_a_new_order(tmp_path):
+    objects = compile_all(tmp_path, SOURCES)
+    for order in (ORDER, ORDER[::-1]):
+        want_order(tmp_path, order)
+        link_ordered(tmp_path, "bfd", *objects)
+        assert_placed(tmp_path / "app", order)
+
+
+def test_a_recorded_link_is_repeated_without_touching_the_build(tmp_path):
+    build = tmp_path / "build"
+    objects = compile_all(build, SOURCES)
+    want_order(build, ORDER)
+    link_ordered(build, "mold", *objects, "-s", "-Wl,-Map=app.map")
+    before = {path: path.read_bytes() for path in build.rglob("*") if path.is_file()}
+    (record,) = find_records(build)
+    settings = load_config(build / "linkorder.yaml").settings_for("app")
+
+    survey = survey_record(record, tmp_path / "surveyed")
+    assert len(evidence_of(record, survey).binding.nodes) == len(ORDER)
+    assert link_record(record, settings, tmp_path / "ordered").functions_placed == len(ORDER)
+    assert_placed(tmp_path / "ordered", ORDER)
+    assert not link_record(record, replace(settings, algorithm="none"), tmp_path / "plain").ordered
+    assert layout(tmp_path / "plain") == layout(survey.binary) != layout(tmp_path / "ordered")
+    assert before == {path: path.read_bytes() for path in build.rglob("*") if path.is_file()}
