@@ -8,13 +8,16 @@ FOLDER gets each project's source, NAME-build and NAME-config. A second run reus
 import argparse
 import subprocess
 import time
+from collections import Counter
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from linkorder.build.plan import write_if_changed
 from linkorder.profile.store import load_profile
 from systems import RealProject, load_systems
 
-PAGE = 4096
+LEAST_TOGETHER = 0.8  # Start-up code and prebuilt objects can't always move.
 
 
 def main() -> None:
@@ -45,20 +48,24 @@ def run_project(project: RealProject, folder: Path) -> None:
 
 
 def check_order(binary: Path, config: Path) -> None:
-    """By `nm` alone: the functions that training ran must fill the stretch that they lie in."""
-    listing = subprocess.check_output(["nm", "-S", "--defined-only", binary], text=True)
-    rows = [row for line in listing.splitlines() if len(row := line.split()) == 4]
-    code = [(int(at, 16), int(size, 16), name) for at, size, kind, name in rows if kind in "tTwW"]
+    """By `nm` alone: the functions that training ran must lie together."""
+    listing = subprocess.check_output(["nm", "-n", "--defined-only", binary], text=True)
+    rows = [line.split(maxsplit=2) for line in listing.splitlines()]
+    code = [(address, name) for address, kind, name in rows if kind in "tTwW"]
     profiles = [hot_names(path) for path in config.parent.glob("profiles/*.profile")]
-    hot = max(profiles, key=lambda names: sum(name in names for _, _, name in code))
-    places = sorted({(at, size) for at, size, name in code if name in hot})
-    pages = {page for at, size in places for page in range(at // PAGE, (at + size) // PAGE + 1)}
-    least = sum(size for _, size in places) / PAGE
+    hot = max(profiles, key=lambda names: sum(name in names for _, name in code))
+    # A name that several static functions share doesn't say which of them ran.
+    uses = Counter(name for _, name in code)
+    ran = [
+        any(name in hot for _, name in aliases)
+        for _, aliases in groupby((row for row in code if uses[row[1]] == 1), itemgetter(0))
+    ]
+    longest = max(sum(stretch) for _, stretch in groupby(ran))
     print(
-        f"  {binary.name}: {len(places):,} of {len(code):,} functions ran in training; "
-        f"they lie on {len(pages):,} pages and would fill {least:,.0f}"
+        f"  {binary.name}: {sum(ran):,} of {len(ran):,} functions ran in training, "
+        f"and {longest:,} of them lie in one unbroken stretch"
     )
-    if len(pages) > 1.15 * least + 4:
+    if not longest or longest < LEAST_TOGETHER * sum(ran):
         raise SystemExit(f"{binary} isn't ordered")
 
 

@@ -2,12 +2,12 @@
 
 from linkorder.build.adapter import Project
 from linkorder.config import Config, Settings
-from linkorder.pipeline import PLAIN_VARIABLE, TRAIN_LATER_VARIABLE
+from linkorder.pipeline import PLAIN_VARIABLE, RETRAIN_VARIABLE, TRAIN_LATER_VARIABLE
 from linkorder.state import LinkRecord, find_records
 
 # Environments for the launcher. Programs are trained once everything that they may need is built.
 TRAIN_LATER = {TRAIN_LATER_VARIABLE: "1"}
-BEFORE_RETRAINING = TRAIN_LATER | {"LINKORDER_RETRAIN": "1"}
+BEFORE_RETRAINING = TRAIN_LATER | {RETRAIN_VARIABLE: "1"}
 INSTRUMENTED = {PLAIN_VARIABLE: "1"}
 
 
