@@ -50,6 +50,8 @@ def enable(build: Path, project: Path | None = None, config: Path | None = None)
         if not introspection.elf:
             if manifest.mark("not ELF"):
                 messages.say(NOT_ELF)
+                manifest.allow_missing([TRAIN_TARGET])
+                introspection.add_run_target(TRAIN_TARGET)
         else:
             _apply_projects(manifest, introspection, project, config)
     except (LinkOrderError, OSError):
@@ -124,7 +126,7 @@ def _launch(manifest: Manifest, plan: Plan, target: TargetPlan, edge: Edge) -> N
 
 def _compile_with(manifest: Manifest, flags: Sequence[str], links: Iterable[Edge]) -> None:
     for edge in _edges_inside(manifest, links):
-        # Clang warns of a flag that it has no use for, and -Werror is common.
+        # Clang would warn that it has no use for them.
         if _COMPILE_RULE.match(edge.rule) and not edge.inputs[0].endswith(_ASSEMBLY):
             edge.add_arguments("ARGS", flags)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from linkorder.build.adapter import Kind, Test, Toolchain
+from linkorder.build.platforms import platform_of, this_platform
 from linkorder.errors import LinkOrderError
 from linkorder.files import decode, write_atomically
 
@@ -19,7 +20,6 @@ _KINDS: dict[str, Kind] = {
 }
 # Meson adds this to an extension module's name. One entry and profile serve every Python.
 _PYTHON_TAG = re.compile(r"\.(?:abi3|cpython-|pypy|graalpy)[\w-]*$")
-_NOT_ELF = ("windows", "cygwin", "darwin", "ios", "tvos", "emscripten", "wasi", "aix", "os/2")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,12 @@ class Introspection:
         folders = self._read("meson-info")["directories"]
         self.source, self.build = Path(folders["source"]), Path(folders["build"])
         self._targets: list[dict[str, Any]] = self._read("intro-targets")
+        self._compiles = [
+            group
+            for target in self._targets
+            for group in target["target_sources"]
+            if group.get("language") in ("c", "cpp") and group.get("machine") != "build"
+        ]
 
     @cached_property
     def cross(self) -> bool:
@@ -47,7 +53,8 @@ class Introspection:
 
     @property
     def elf(self) -> bool:
-        return self._read("intro-machines")["host"]["system"] not in _NOT_ELF
+        found = [platform_of(group["compiler"], group["parameters"]) for group in self._compiles]
+        return all(platform.elf for platform in found or [this_platform()])
 
     def linked_targets(self, under: Path | None = None) -> list[LinkedTarget]:
         """A library that has the name of a program goes by `lib` and that name."""
@@ -69,12 +76,7 @@ class Introspection:
         return [row["name"] for row in self._defined(under) if row["type"] == "static library"]
 
     def toolchain(self) -> Toolchain:
-        groups = [
-            group
-            for target in self._targets
-            for group in target["target_sources"]
-            if group.get("language") in ("c", "cpp") and group.get("machine") != "build"
-        ]
+        groups = self._compiles
         return Toolchain(
             compilers=tuple(sorted({tuple(group["compiler"]) for group in groups})),
             flags=tuple(sorted({flag for group in groups for flag in group["parameters"]})),
@@ -120,7 +122,7 @@ class Introspection:
         path = os.path.normpath(folder / word)
         if path in names and ("/" in word or folder == self.build):
             return names[path]
-        if word.startswith("../") and os.path.exists(path):
+        if "../" in word and os.path.exists(path):
             word = path
         return word.replace(str(self.build), "{build}")
 

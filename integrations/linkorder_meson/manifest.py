@@ -71,7 +71,7 @@ class Manifest:
         self.edges: dict[str, Edge] = {}
         """By output."""
         self._statements: list[Statement] = []
-        for line in decode(self.path.read_bytes()).split("\n"):
+        for line in decode(self.path.read_bytes()).removesuffix("\n").split("\n"):
             if line.startswith(" "):
                 self._statements[-1].variables.append(line)
             else:

@@ -6,11 +6,11 @@ It is for builds that another program runs, such as `pip wheel`. CC and CXX choo
 import argparse
 import os
 import shlex
-import sys
 from pathlib import Path
 
 from linkorder import messages
 from linkorder.build.plan import COMPILE_FLAGS, NOT_ELF, SELF_COMMAND, write_if_changed
+from linkorder.build.platforms import this_platform
 from linkorder.config import find_config, load_config
 from linkorder.errors import UsageError
 from linkorder.state import STATE_FOLDER
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     if any(character in str(folder) for character in "'\n"):
         raise UsageError(f"a native file can't name {folder}; choose another folder with -o")
     lines = ["[binaries]\n"]
-    if sys.platform in ("darwin", "win32", "cygwin"):
+    if not this_platform().elf:
         messages.say(NOT_ELF)
     else:
         for language, (variable, default) in _COMPILERS.items():

@@ -14,7 +14,6 @@ _LINK_ACTIONS = {
     "SHLINKCOM": ("shared", "SHLIB"),
     "LDMODULECOM": ("module", "LDMODULE"),
 }
-_LINKERS = {"LINKCOM": "LINK", "SHLINKCOM": "SHLINK", "LDMODULECOM": "LDMODULE"}
 _COMPILERS = {".c": "C", **dict.fromkeys((".C", ".cc", ".cpp", ".cxx", ".c++", ".C++"), "CXX")}
 
 
@@ -26,15 +25,9 @@ class Link:
     variable: str
     """The construction variable that holds its command."""
 
-    def linker(self) -> list[str]:
-        """The compiler that links, with any flag that chooses its platform."""
-        variable = _LINKERS[self.variable]
-        flags = expand(self.node, f"${variable}FLAGS")
-        pairs = zip(["", *flags], flags, strict=False)
-        chosen = [
-            f for before, f in pairs if f.startswith(("--target", "-target")) or before == "-target"
-        ]
-        return expand(self.node, f"${variable}") + chosen
+    @property
+    def linker_variable(self) -> str:
+        return self.variable.removesuffix("COM")
 
 
 def built_files(fs: Any) -> Iterator[Node]:

@@ -108,7 +108,8 @@ def _ask(fs: Any, choice: Choice, links: list[Link], archives: list[str]) -> dic
             {
                 "name": link.name,
                 "output": link.node.abspath,
-                "linker": link.linker(),
+                "linker": graph.expand(link.node, f"${link.linker_variable}"),
+                "flags": graph.expand(link.node, f"${link.linker_variable}FLAGS"),
                 "path": _search_path(link.node),
             }
             for link in links
@@ -137,7 +138,7 @@ def _follow(plan: dict[str, Any], links: list[Link]) -> None:
     for node, words in flags.items():
         _append(node, "_CCCOMCOM", words)
     for link in links:
-        _append(link.node, f"{link.variable.removesuffix('COM')}FLAGS", plan["link"])
+        _append(link.node, f"{link.linker_variable}FLAGS", plan["link"])
     for link, target in pairs:
         _launch(link, target, plan)
 
@@ -158,7 +159,7 @@ def _launch(link: Link, target: dict[str, Any], plan: dict[str, Any]) -> None:
             file=sys.stderr,
         )
         return
-    starts_with_assignment = "=" in link.linker()[0]
+    starts_with_assignment = "=" in "".join(graph.expand(node, f"${link.linker_variable}")[:1])
     words = [target["script"], *["env"] * starts_with_assignment]
     launcher = graph.literal_words(node, "_LINKORDER_LAUNCHER", words)
     passed = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
@@ -220,7 +221,7 @@ def _add_train_target(fs: Any, plans: list[tuple[list[Link], dict[str, Any]]]) -
 
     def run(target: list[Node], source: list[Node], env: Any) -> int:
         sys.stdout.flush()
-        return subprocess.call(train["command"])
+        return subprocess.call(train["command"]) if any(plan["elf"] for _, plan in plans) else 0
 
     env = SCons.Defaults.DefaultEnvironment(tools=[])
     env.AlwaysBuild(env.Alias(train["name"], needed, SCons.Action.Action(run, "Training")))

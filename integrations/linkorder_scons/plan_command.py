@@ -4,20 +4,16 @@ The links come as JSON on standard input, and the plan goes to standard output.
 """
 
 import argparse
-import functools
 import json
 import os
-import platform
-import re
 import sys
-import sysconfig
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from linkorder import __version__, messages
 from linkorder.build.plan import COMPILE_FLAGS, NOT_ELF, TRAIN_TARGET, Plan, TargetPlan
-from linkorder.build.tools import ToolError, run_tool
+from linkorder.build.platforms import platform_of
 from linkorder.config import find_config
 from linkorder.state import state_folder
 from linkorder_scons.protocol import DRIVEN_VARIABLE
@@ -25,13 +21,6 @@ from linkorder_scons.protocol import DRIVEN_VARIABLE
 EXAMPLES = """
   echo '{"links": [], "archives": []}' | linkorder scons-plan --build=. --near=.
 """
-
-_NOT_ELF = re.compile("mingw|windows|win32|cygwin|msys|apple|darwin|wasm|emscripten|aix")
-
-
-class _Platform(NamedTuple):
-    cross: bool
-    elf: bool
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     for link in links:
         target = plan.target(link["name"])
         if target:
-            found = _platform_of(tuple(link["linker"]), link["path"])
+            found = platform_of(link["linker"], link["flags"], link["path"])
             found = found._replace(cross=found.cross or arguments.cross)
             platforms.add(found)
             if not found.elf:
@@ -95,19 +84,3 @@ def _describe(plan: Plan, target: TargetPlan, output: Path) -> dict[str, Any]:
         "in_training": bool(settings.train) or target.name in plan.named_in_commands,
         "recorded": state_folder(plan.state, output).is_dir(),
     }
-
-
-@functools.cache
-def _platform_of(linker: tuple[str, ...], path: str) -> _Platform:
-    """SCons has no notion of a cross build, so the compiler is asked what it builds for."""
-    try:
-        command = ["env", *linker, "-dumpmachine"]  # It may start with an assignment.
-        triple = run_tool(command, environment={"PATH": path}, capture=True).strip()
-    except ToolError:
-        return _Platform(cross=False, elf=not _NOT_ELF.search(sys.platform))
-    here = sysconfig.get_config_var("HOST_GNU_TYPE") or ""
-    same_processor = triple.partition("-")[0] in (here.partition("-")[0], platform.machine())
-    same_system = platform.system().lower() in triple and ("android" in triple) == (
-        "android" in here
-    )
-    return _Platform(cross=not (same_processor and same_system), elf=not _NOT_ELF.search(triple))

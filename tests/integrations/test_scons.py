@@ -1,0 +1,194 @@
+"""What is particular to SCons."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import driver_scons as scons
+import pytest
+import SCons
+from sample import APP_CONFIG, APP_ORDER, APP_OUTPUT, SOURCES, Site
+
+from linkorder.build.adapter import find_adapter
+from support import ROOT, assert_placed, layout, run, write
+
+USER_CONFIG = "targets:\n  app:\n    algorithm: user\n    order: app.order\n    on_error: fail\n"
+HEADER = """\
+import os
+env = Environment(tools=["gcc", "gnulink", "ar"], CCFLAGS=["-O2"])
+env["ENV"]["RUN_LOG"] = os.environ.get("RUN_LOG", os.devnull)
+"""
+APP = "env.Program('app', ['app.c', 'steps.c'])\n"
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site.under(tmp_path, scons)
+    site.build = site.source
+    return site
+
+
+def create(site, targets=APP, config=USER_CONFIG, opt_in=scons.OPT_IN):
+    files = {
+        "SConstruct": HEADER + opt_in + targets,
+        "app.c": SOURCES["app.cpp"].replace('extern "C" ', ""),
+        "steps.c": SOURCES["steps.c"],
+        "app.order": "\n".join(APP_ORDER),
+        "linkorder.yaml": config,
+    }
+    write(site.source, files)
+
+
+def test_example_is_ordered_and_works(tmp_path):
+    source = tmp_path / "example"
+    ignored = shutil.ignore_patterns("profiles", "build", ".*")
+    shutil.copytree(ROOT / "examples/scons", source, ignore=ignored)
+    assert "rpn: affinity" in run("scons", cwd=source).stderr
+    run("scons", "linkorder-train", cwd=source)
+    assert "statistics: exec-count" in run("scons", cwd=source).stderr
+
+    rpn, module = source / "build/rpn", source / "build/libstatistics.so"
+    words = [f"word_{name}" for name in ("add", "sine", "logarithm", "divide", "root", "power")]
+    assert set(layout(rpn, words)[:3]) == {"word_add", "word_divide", "word_power"}
+    words = [f"word_{name}" for name in ("mean", "skew", "deviation", "maximum")]
+    assert set(layout(module, words)[:2]) == {"word_mean", "word_deviation"}
+    assert run(rpn, source / "data/loan.rpn").stdout == "1193.54\n"
+    assert run(rpn, source / "data/scores.rpn", module).stdout == "5.00\n2.00\n"
+
+
+def test_clones_variants_and_tempfile_are_ordered_and_nothing_else_changes(site):
+    targets = """
+check = Configure(env)
+assert check.CheckLib("m")
+check.Finish()
+VariantDir("out", ".", duplicate=True)
+Environment(tools=["gcc", "ar"]).StaticLibrary("out/steps.c")
+clone = env.Clone(LIBS=["steps"], LIBPATH=["out"], MAXLINELENGTH=10)
+clone["LINKCOM"] = "${TEMPFILE('$LINK -o $TARGET $SOURCES $_LIBDIRFLAGS $_LIBFLAGS')}"
+clone.Replace(CCFLAGS=["-DSPACED=a b"])
+clone.Program("app", "out/app.c")
+env.SharedLibrary("app", "steps.c", SHLIBVERSION="1.2.3", LINK="MARK=kept ./wrap gcc")
+env.Program("other", ["app.c", "steps.c"])
+"""
+    create(site, targets, USER_CONFIG + USER_CONFIG.replace("targets:\n  app", "  libapp"))
+    write(site.source, {"wrap": '#!/bin/sh\necho "$MARK" >>wrap.log\nexec "$@"\n'})
+    (site.source / "wrap").chmod(0o755)
+    result = site.run("scons")
+    site.assert_app_works()
+    assert_placed(site.source / "libapp.so", APP_ORDER)
+    assert "warning" not in result.stderr
+    assert set((site.source / "wrap.log").read_text().split()) == {"kept"}
+    lines = result.stdout.splitlines()
+    assert any("/link" in line and "gcc @" in line for line in lines)
+    assert any('"-DSPACED=a b"' in line and "-ffunction-sections" in line for line in lines)
+    assert {"gcc -o steps.o -c -O2 steps.c", "gcc -o other app.o steps.o -lm"} <= set(lines)
+    assert site.rebuilt(lambda: site.run("scons")) == set()
+
+
+def test_cache_is_shared_between_checkouts_and_never_hides_a_profile(site, tmp_path):
+    create(site, f"CacheDir({str(tmp_path / 'cache')!r})\n{APP}", APP_CONFIG)
+    untrained = shutil.copytree(site.source, tmp_path / "untrained")
+    site.run("scons")
+    assert "Retrieved `app'" not in site.run("scons", cwd=untrained).stdout
+    assert (untrained / "profiles/app.profile").stat().st_size > 0
+
+    site.run("scons", "--clean")
+    trained = shutil.copytree(site.source, tmp_path / "trained", ignore=lambda *_: [".linkorder"])
+    site.run("scons")
+    assert "Retrieved `app'" in site.run("scons", cwd=trained).stdout
+    site.assert_app_works(app=trained / "app")
+    assert "app: trained" in site.run("scons", "linkorder-train", cwd=trained).stderr
+
+    app, profile = site.output("app"), site.source / "profiles/app.profile"
+    site.run("linkorder", "record", "--binary", app, "-o", profile, "--", app, "backwards")
+    site.run("scons")
+    site.assert_app_works(APP_ORDER[::-1])
+
+
+def test_scons_of_another_python_keeps_the_projects_site_folder(site, tmp_path):
+    # Without site-packages, this SCons can import neither linkorder nor what that needs.
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/SCons").symlink_to(Path(SCons.__file__).parent)
+    write(
+        tmp_path, {"bin/scons": f"#!{sys.executable} -S\nimport SCons.Script\nSCons.Script.main()"}
+    )
+    (tmp_path / "bin/scons").chmod(0o755)
+    site.env["PATH"] = f"{tmp_path / 'bin'}:/usr/bin:/bin"
+    create(site, "env.Program(Glob(), ['app.c', 'steps.c'])\n", config="wrong")
+    write(site.source, {"site_scons/site_init.py": "def Glob(): return 'app'\n"})
+    write(site.source, {"other.yaml": USER_CONFIG})
+    assert "1 of 1 target ordered" in site.linkorder_build("--config=other.yaml").stderr
+    site.assert_app_works()
+
+
+def test_awkward_names_stay_text_and_an_order_file_may_be_built(tmp_path):
+    site = Site.under(tmp_path / "`exit 9` $HOME 'q' \"", scons)
+    site.build, name = site.source, "a 'b' #c"
+    targets = APP.replace("'app'", repr(name))
+    targets += "env.Command('made.order', 'app.order', Copy('$TARGET', '$SOURCE'))\n"
+    create(site, targets, "wrong", scons.OPT_IN.replace("(env)", "(env, 'sub/the config.yaml')"))
+    config = USER_CONFIG.replace("  app:", f'  "{name}":').replace("app.order", "../made.order")
+    write(site.source, {"sub/the config.yaml": config})
+    site.run("scons", name)
+    site.assert_app_works(app=site.source / name)
+    assert site.rebuilt(lambda: site.run("scons")) == set()
+
+
+def test_another_version_of_linkorder_relinks(site, tmp_path):
+    package = tmp_path / "site-packages/linkorder"
+    shutil.copytree(ROOT / "core/linkorder", package)
+    site.env["PYTHONPATH"] = str(package.parent)
+    create(site)
+    site.run("scons")
+    with open(package / "__init__.py", "a") as file:
+        file.write('__version__ = "99"\n')
+    assert site.rebuilt(lambda: site.run("scons")) == {"app"}
+
+
+def test_cross_compiled_target_is_ordered_but_never_run(site):
+    targets = "env.Replace(CC='aarch64-linux-gnu-gcc')\n" + APP + APP.replace("'app'", "'other'")
+    create(site, targets, USER_CONFIG + '  other:\n    train: "touch ran"\n')
+    assert "a cross build can't train" in site.run("scons").stderr
+    assert "another machine" in site.run("scons", "linkorder-train", status=2).stderr
+    assert not (site.source / "ran").exists()
+    assert layout(site.output("app"), APP_ORDER) == APP_ORDER
+    emulated = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", site.output("app"))
+    assert emulated.stdout == APP_OUTPUT
+
+
+def test_project_can_declare_a_cross_build(site):
+    opt_in = scons.OPT_IN.replace("(env)", "(env, cross=True)")
+    create(site, config=APP_CONFIG.replace("fail", "warn"), opt_in=opt_in)
+    assert "0 of 1 target ordered" in site.linkorder_build().stderr
+    assert site.app_runs() == 0
+
+
+def test_platform_without_elf_builds_unordered_with_one_message(site):
+    targets = """
+env.Replace(CC="clang-19", CCFLAGS="--target=wasm32")
+env.Replace(LINKFLAGS="-target wasm32 -nostdlib -Wl,--no-entry")
+env.Program("app", "empty.c")
+env.Program("other", "empty.c")
+"""
+    create(site, targets, USER_CONFIG.replace("  app:", '  "*":'), opt_in="")
+    write(site.source, {"empty.c": "int f(void) { return 1; }"})
+    (message,) = site.linkorder_build().stderr.splitlines()
+    assert "doesn't use ELF" in message
+    assert site.output("app").read_bytes().startswith(b"\0asm")
+
+
+def test_inventory_lists_targets_before_there_is_a_yaml(site, tmp_path):
+    targets = """
+env.StaticLibrary("steps.c")
+env.SharedLibrary("lib/shapes", "steps.c", SHLIBVERSION="2.0.1")
+env.LoadableModule("_plugin", "steps.c", LDMODULEPREFIX="", LDMODULESUFFIX=".abi3.so")
+"""
+    create(site, APP + targets)
+    (site.source / "linkorder.yaml").unlink()
+    inventory = find_adapter(site.source).inventory(site.source, tmp_path)
+    assert [(target.name, target.kind) for target in inventory.targets] == [
+        ("_plugin", "module"),
+        ("app", "executable"),
+        ("shapes", "shared"),
+    ]
+    assert not site.output("app").exists()
