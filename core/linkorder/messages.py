@@ -2,13 +2,20 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 VERBOSE_VARIABLE = "LINKORDER_VERBOSE"  # In the environment, so that it reaches a build's links.
+
+_ERASE_LINE = "\r\x1b[K"
+_steps: list[str] = []
+"""The steps in progress, outermost first."""
 
 
 def say(message: str) -> None:
     # One write a line keeps the lines of parallel links apart.
-    sys.stderr.write(f"linkorder: {message}\n")
+    line = f"linkorder: {message}\n"
+    sys.stderr.write(f"{_ERASE_LINE}{line}{_status()}" if _steps else line)
     sys.stderr.flush()
 
 
@@ -23,6 +30,38 @@ def is_verbose() -> bool:
 def detail(message: str) -> None:
     if is_verbose():
         say(message)
+
+
+@contextmanager
+def progress(step: str) -> Iterator[None]:
+    """Shows a long step on a terminal's last line while it lasts. Steps may nest.
+
+    It isn't for the launcher, whose terminal belongs to the build.
+    """
+    if is_verbose() or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        detail(step)
+        yield
+        return
+    _steps.append(step)
+    try:
+        print(_ERASE_LINE + _status(), end="", file=sys.stderr, flush=True)
+        yield
+    finally:
+        _steps.pop()
+        print(_ERASE_LINE + _status(), end="", file=sys.stderr, flush=True)
+
+
+def _status() -> str:
+    """Short enough not to wrap, since only one line can be erased."""
+    width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    return printable(f"linkorder: {': '.join(_steps)} ...")[: width - 1] if _steps else ""
+
+
+def printable(text: str) -> str:
+    """With escapes for the characters that would steer a terminal, or that aren't UTF-8."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def count(number: int, noun: str) -> str:
