@@ -142,7 +142,7 @@ def test_a_full_log_harms_nothing(tmp_path, capsys):
     app = build(tmp_path, f"{LEAVES}int main() {{ for (int i = 999; i--;) f1(), f2(), f3(); }}")
     outcome, profile = record(app, sampling=Sampling(2, burst_windows=999, events_per_halving=10))
     assert outcome == (0, "", "")
-    assert 0 < len(profile.windows) < 100
+    assert 0 < len(profile.windows) < 120
     assert "the log filled up" in capsys.readouterr().err
 
 
@@ -151,7 +151,7 @@ def test_thinning_keeps_the_weight_of_each_part_of_the_run(tmp_path):
     events = [(1, log.MARK_PROCESS, 1), (1, log.MARK_BURST, 0)]
     for function, windows in ((1, 3000), (2, 1000)):
         events += [(1, function, 0xFFFFFFFF), (1, log.MARK_WINDOW, 1000)] * windows
-    sampling = Sampling(burst_windows=4, max_members=800)
+    sampling = Sampling(stretch_windows=4, max_members=800)
     profile = to_profile(np.array(events, np.uint32), Binary(app, app), sampling)
     windows = profile.windows
     assert len(windows) == 400

@@ -123,6 +123,23 @@ def test_assembly_that_keeps_state_across_a_function_start(tmp_path):
     assert {"second", "whole", "sideways", "fiber"} <= names(assert_unchanged(app, app))
 
 
+def test_the_pacer_ends_with_its_process(tmp_path):
+    source = """
+    #include <stdio.h>
+    #include <sys/prctl.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(int count, char **words) {
+      prctl(PR_SET_CHILD_SUBREAPER, 1);
+      if (!fork()) execv(words[1], words + 1);
+      int ended = 0;
+      while (wait(0) > 0) ended++;
+      printf("%d ended\\n", ended);
+    }"""
+    app = build(tmp_path, PROGRAMS / "awkward.c")
+    assert_unchanged(app, build(tmp_path, source, name="reaper"), app, "blocked")
+
+
 def test_wrapper_script_and_staged_copy(tmp_path):
     app = build(tmp_path, "int main(void) { return 3; }")
     write(tmp_path, {"run.sh": f"cd {tmp_path}; cp app staged; ./staged; echo $?"})

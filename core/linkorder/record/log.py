@@ -22,7 +22,7 @@ _NUMBERS = (
 )
 _HEADER = np.dtype([*((name, "<u8") for name in _NUMBERS), ("binary", "S4096")])
 _EVENT_SIZE = 12
-_HALVINGS = 20
+_HALVINGS = 24
 _HIT_COST, _EMULATED_HIT_COST = 1_000, 200_000  # Upper bounds, in nanoseconds.
 
 

@@ -9,14 +9,17 @@ class Sampling:
     """A window closes after this many different functions."""
     burst_windows: int = 32
     """The least number of consecutive windows between two pauses."""
-    overhead: float = 0.05
+    overhead: float = 0.04
     """The share of a run's time that recording may add."""
-    allowance: float = 0.9
+    allowance: float = 1.2
     """Seconds that it may add on top of that, so that a short run is recorded whole."""
-    start_allowance: float = 0.4
+    start_allowance: float = 0.3
     """Seconds more for getting into a command's first processes, so that none of them is missed."""
     events_per_halving: int = 1 << 19
-    """The log holds 20 such steps. From the fourth on, each halves the rate of sampling."""
-    max_members: int = 1_200_000
+    """The log holds 24 such steps. From the sixth on, each halves the rate of sampling."""
+    max_members: int = 6_000_000
     """Past about this many sites in all, the profile keeps an even sample of the windows."""
+    stretch_windows: int = 8
+    """That sample is made of stretches of this many consecutive windows."""
     max_runs: int = 16
+    """The profile keeps the first calls of this many different runs."""

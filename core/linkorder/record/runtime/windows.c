@@ -19,7 +19,7 @@ static struct {
   uint32_t process;
   uint32_t patching; /* How many threads are writing to text that they aren't running. */
   uint32_t pauses;   /* The pacer sleeps on this. */
-  long pacer_parent; /* 0 without a pacer. */
+  long pacer, pacer_parent; /* Process ids. The parent is 0 without a pacer. */
   bool pacer_is_thread;
 } *own;
 
@@ -40,7 +40,7 @@ static bool change_mode(uint32_t from, uint32_t to) { return REPLACE(mode, from,
 /* Returns when recording may go on. Once the log has some size, the price doubles as it grows, so
    each doubling of a run's length adds the same amount to it. */
 static int64_t charge(int64_t cost, int64_t now) {
-  int64_t halvings = LOAD(header->event_count) / header->events_per_halving - 3;
+  int64_t halvings = LOAD(header->event_count) / header->events_per_halving - 5;
   int64_t price = cost * header->time_per_cost << smaller(larger(halvings, 0), 16);
   int64_t seen = LOAD(header->paid_until), until;
   do until = larger(seen, now) + price;
@@ -83,8 +83,9 @@ static bool is_orphan(void) {
 static void pace(void) {
   enum { FUTEX_WAIT = 128, LONGEST_SLEEP = 50 * 1000 * 1000 };
   if (!own->pacer_is_thread) close_all_files();
-  while (!LOAD(header->finished) && !is_orphan()) {
+  for (;;) {
     uint32_t pauses = LOAD(own->pauses);
+    if (LOAD(header->finished) || is_orphan()) break;
     int64_t left = LOAD(mode) == PAUSED ? LOAD(wake_at) - nanoseconds(WALL_CLOCK) : LONGEST_SLEEP;
     if (left <= 0) end_pause();
     int64_t sleep[2] = {0, left <= 0 ? LONGEST_SLEEP : smaller(left, LONGEST_SLEEP)};
@@ -96,29 +97,42 @@ static void pace(void) {
   SYSCALL(exit, 0);
 }
 
+static void wake_pacer(void) {
+  enum { FUTEX_WAKE = 129 };
+  ADD(own->pauses, 1);
+  SYSCALL(futex, &own->pauses, FUTEX_WAKE, 1);
+}
+
 /* The pacer shares the program's memory but is no thread of it, and has no exit signal, so neither
    a count of threads nor `wait` sees it. qemu-user can only make it a thread. */
-static void call_pacer(void) {
-  enum { MEMORY_AND_FILES = 0x500, AS_THREAD = 0x50f00, INVALID = -22, FUTEX_WAKE = 129 };
-  enum { STACK = 1 << 16 };
-  ADD(own->pauses, 1);
-  if (LOAD(own->pacer_parent)) {
-    SYSCALL(futex, &own->pauses, FUTEX_WAKE, 1);
-    return;
-  }
+static void start_pacer(void) {
+  enum { MEMORY_AND_FILES = 0x500, AS_THREAD = 0x50f00, INVALID = -22, STACK = 1 << 16 };
   uint8_t *stack = allocate(STACK);
+  if (!stack) return;
   STORE(own->pacer_parent, SYSCALL(getpid, 0));
-  if (stack && spawn(MEMORY_AND_FILES, stack + STACK, pace) == INVALID) {
+  own->pacer = spawn(MEMORY_AND_FILES, stack + STACK, pace);
+  if (own->pacer == INVALID) {
     own->pacer_is_thread = true;
     spawn(AS_THREAD, stack + STACK, pace);
   }
+}
+
+/* In a container, nothing else may ever collect it. */
+static void end_pacer(void) {
+  enum { WITHOUT_EXIT_SIGNAL = 1u << 31, INTERRUPTED = -4 };
+  if (own->pacer <= 0 || LOAD(own->pacer_parent) != SYSCALL(getpid, 0)) return;
+  STORE(own->pacer_parent, 0);
+  wake_pacer();
+  while (SYSCALL(wait4, own->pacer, 0, WITHOUT_EXIT_SIGNAL) == INTERRUPTED) continue;
 }
 
 static void begin_pause(int64_t until) {
   paused_at = nanoseconds(WALL_CLOCK);
   paused_at_cpu = nanoseconds(PROCESS_CLOCK);
   STORE(wake_at, until);
-  if (change_mode(TURNING, PAUSED)) call_pacer();
+  if (!change_mode(TURNING, PAUSED)) return;
+  if (LOAD(own->pacer_parent)) wake_pacer();
+  else start_pacer();
 }
 
 static void open_window(int64_t now) {
@@ -214,8 +228,10 @@ void start_recording(void) {
 
 /* The text is about to be unmapped. */
 void stop_recording(void) {
+  if (!own) return;
   STORE(mode, STOPPED);
   /* The limit is for a pacer that was killed at work. */
   int64_t give_up = nanoseconds(WALL_CLOCK) + 10l * 1000 * 1000 * 1000;
-  while (own && LOAD(own->patching) && nanoseconds(WALL_CLOCK) < give_up) SYSCALL(sched_yield, 0);
+  while (LOAD(own->patching) && nanoseconds(WALL_CLOCK) < give_up) SYSCALL(sched_yield, 0);
+  end_pacer();
 }
