@@ -1,7 +1,7 @@
 """Times the algorithms on the call graph of benchmarks/clang, beside lld's own sorts.
 
-Then it times them at ten times that size, and on stars. Figures are the least CPU seconds of a
-few repeats, but "lld sorts" and "lld's cdsort" are wall time, so they need an idle machine.
+Then it times them at ten times that size, and on stars. Figures are CPU seconds, and but for
+the last row the least of a few repeats.
 """
 
 import argparse
@@ -54,15 +54,15 @@ def first_call_time(name: str, problem_file: Path) -> float:
 
 
 def link_times(command: Sequence[str], folder: Path) -> tuple[float, float]:
-    """The link's CPU time, and the part of it that lld's own trace gives to sorting sections."""
+    """The link's user time, and the CPU time that lld's own trace gives to sorting sections."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     options = ["-Wl,--threads=1,--time-trace=trace.json", "-o", "timed"]
     subprocess.run([*command, *options], cwd=folder, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
-    return (
-        resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before.ru_utime,
-        sum(event["dur"] for event in events if event["name"] == "Total Sort sections") / 1e6,
-    )
+    wall = {event["name"]: event["dur"] for event in events if "dur" in event}
+    user, system = after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime
+    return user, (user + system) * wall.get("Total Sort sections", 0) / wall["Total ExecuteLinker"]
 
 
 def lld_times(built: programs.Built, graph: Path) -> dict[str, tuple[float, float]]:

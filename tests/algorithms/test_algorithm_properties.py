@@ -89,14 +89,15 @@ def test_none_places_nothing():
 
 
 def test_order_is_the_same_in_any_process_and_small_inputs_import_no_numpy():
+    """`affinity` is made of array operations, so it alone may, and comes last."""
     script = f"""
 import sys
 from random_problems import random_problem
 from linkorder import algorithms
-for name in {NAMES}:
+for name in sorted({NAMES}, key="affinity".__eq__):
     algorithm = algorithms.load(name)
     print(algorithm.order(random_problem(1, count=150), algorithm.options()))
-    assert not {{"numpy", "numba"}} & set(sys.modules), name
+    assert name == "affinity" or not {{"numpy", "numba", "llvmlite"}} & set(sys.modules), name
 """
     here = Path(__file__).parent
     first, second = (

@@ -38,6 +38,15 @@ def incoming_weights(problem: Problem) -> list[int]:
     return weights
 
 
+def samples_as_calls(problem: Problem) -> Sequence[float]:
+    """The samples, scaled down if they outnumber the calls: some tools count instructions."""
+    samples = sum(problem.samples)
+    calls = sum(call[2] for call in problem.calls) if samples else 0
+    if not 0 < calls < samples:
+        return problem.samples
+    return [count * calls / samples for count in problem.samples]
+
+
 def execution_counts(problem: Problem) -> Sequence[float]:
     """For each node its samples; failing those its calls, or else the windows that it ran in."""
     if any(problem.samples):
@@ -59,7 +68,7 @@ class CallGraph:
     """Each node's number in the problem."""
     sizes: list[int]
     """At least 1."""
-    samples: list[int]
+    samples: list[float]
     calls: list[tuple[int, int, int]]
     incoming: list[int]
     outgoing: list[int]
@@ -79,10 +88,10 @@ class CallGraph:
             outgoing[caller] += weight
             incoming[callee] += weight
         sizes = [problem.sizes[node] or 1 for node in nodes]
-        samples = [problem.samples[node] for node in nodes] if problem.samples else [0] * len(nodes)
-        return cls(nodes, sizes, samples, calls, incoming, outgoing)
+        samples = samples_as_calls(problem) or [0] * len(problem.sizes)
+        return cls(nodes, sizes, [samples[node] for node in nodes], calls, incoming, outgoing)
 
-    def counts(self) -> list[int]:
+    def counts(self) -> list[float]:
         """Each node's samples, or its incoming calls if those are more."""
         return list(map(max, self.samples, self.incoming))
 

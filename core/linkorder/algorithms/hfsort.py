@@ -12,6 +12,7 @@ from linkorder.algorithms.graph import (
     incoming_weights,
     max_cluster_size_setting,
     nodes_seen_running,
+    samples_as_calls,
 )
 from linkorder.algorithms.problem import Algorithm, Clusters, Problem
 from linkorder.fields import setting
@@ -35,7 +36,7 @@ class Options:
 def order(problem: Problem, options: Options) -> Clusters:
     problem.require("calls")
     sampled = options.use_samples and any(problem.samples)
-    weights = problem.samples if sampled else incoming_weights(problem)
+    weights = samples_as_calls(problem) if sampled else incoming_weights(problem)
     caller_of, calls_from_caller = [NONE] * len(weights), [0] * len(weights)
     for caller, callee, weight in problem.calls:
         if weight > calls_from_caller[callee] and caller != callee:

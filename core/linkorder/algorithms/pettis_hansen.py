@@ -21,7 +21,7 @@ class Options:
 class _Cluster:
     nodes: deque[int]
     size: int
-    count: int
+    count: float
     edges: "dict[_Cluster, int]"
     """The calls to and from each neighbour."""
 
