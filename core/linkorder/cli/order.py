@@ -54,7 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     evidence = gather_evidence(program, arguments.profile, binary)
     for warning in evidence.warnings:
         messages.warn(warning)
-    _, clusters = compute_order(evidence.binding, algorithm, options)
+    needs_order = arguments.format != "call-graph"
+    clusters = compute_order(evidence.binding, algorithm, options)[1] if needs_order else []
     text = FORMATS[arguments.format](evidence.binding, clusters)
     if arguments.output:
         write_atomically(arguments.output, text)

@@ -9,12 +9,13 @@ import yaml
 
 from linkorder import algorithms
 from linkorder.config.model import Config, Settings
-from linkorder.config.values import Value
+from linkorder.config.values import NO_BREAK_SPACE, Value
 from linkorder.errors import ConfigError, UsageError
 
 FILE_NAME = "linkorder.yaml"
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
+MAX_VALUES = 1_000_000
 
 _FIELDS = {field.name: field for field in fields(Settings)}
 
@@ -50,25 +51,34 @@ def _parse(path: Path) -> yaml.Node | None:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ConfigError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
-        _check_depth(path, data)
+        _check_limits(path, data)
         node: yaml.Node | None = yaml.compose(data, yaml.CSafeLoader)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         raise ConfigError(_syntax_message(path, data, error)) from None
-    except yaml.YAMLError as error:
-        raise ConfigError(f"{path}: {str(error).splitlines()[0]}; save it as UTF-8") from None
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise ConfigError(f"{path}:{line}: {error.reason}; save it as UTF-8") from None
     return node
 
 
-def _check_depth(path: Path, data: bytes) -> None:
-    """libyaml's composer recurses on the C stack, so it must never see deep nesting."""
-    depth = 0
+def _check_limits(path: Path, data: bytes) -> None:
+    """libyaml's composer recurses on the C stack, and aliases of aliases multiply our own work."""
+    values = 0
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
     for event in yaml.parse(data, yaml.CSafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
+        values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        if len(opened) > MAX_DEPTH:
             raise ConfigError(f"{path}: nested deeper than the limit of {MAX_DEPTH}")
+        if values > MAX_VALUES:
+            raise ConfigError(f"{path}: aliases expand it past the limit of {MAX_VALUES:,} values")
 
 
 def _syntax_message(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> str:
@@ -77,6 +87,10 @@ def _syntax_message(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> str
     hint = ""
     if b"\t" in line:
         hint = "; YAML is indented with spaces, not tabs"
+    elif "\xa0".encode() in b"".join(data.splitlines()[: number + 1]):
+        hint = NO_BREAK_SPACE
+    elif line.startswith(b"```"):
+        hint = "; remove the Markdown fence"
     elif b"{" in line or b"*" in line:
         hint = "; quote a value that starts with '{' or '*'"
     return f"{path}:{number + 1}: {error.problem}{hint}"
@@ -115,7 +129,7 @@ def _read_algorithm(values: dict[str, Value]) -> str:
     if "algorithm" not in values:
         return Settings.algorithm
     try:
-        return algorithms.canonical_name(values["algorithm"].text())
+        return algorithms.canonical_name(values["algorithm"].read_field(_FIELDS["algorithm"]))
     except UsageError as error:
         values["algorithm"].fail(str(error))
 

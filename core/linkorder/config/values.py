@@ -17,7 +17,10 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from linkorder.config.model import Command
 from linkorder.errors import ConfigError, nearest
 
+NO_BREAK_SPACE = "; it has a no-break space, which YAML doesn't take for a space"
+
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_SHELL_OPERATORS = ("|", "<", ">", ">>", "2>", "&&", "||", "2>&1")
 _TEXT = "tag:yaml.org,2002:str"
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
@@ -33,6 +36,8 @@ class Value:
 
     def fail(self, problem: str) -> NoReturn:
         key = f"{self.key}: " if self.key else ""
+        if isinstance(self.node, ScalarNode) and "\xa0" in self.node.value:
+            problem += NO_BREAK_SPACE
         line = f":{self.node.start_mark.line + 1}" if self.node.start_mark else ""
         raise ConfigError(f"{self.file}{line}: {key}{problem}")
 
@@ -124,9 +129,8 @@ class Value:
                 arguments = shlex.split(self.text())
             except ValueError as error:
                 self.fail(f"can't split the command: {str(error).lower()}")
-            for operator in {"|", "<", ">", ">>", "2>", "&&", "||", "2>&1"}.intersection(
-                shlex.split(self.text(), posix=False)
-            ):
+            unquoted = self.text().split()
+            for operator in (w for w in _SHELL_OPERATORS if w in arguments and w in unquoted):
                 self.fail(f"no shell runs, so '{operator}' has no effect; use `sh -c '...'`")
         if not arguments:
             self.fail("the command is empty")

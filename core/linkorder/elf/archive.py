@@ -1,5 +1,6 @@
 """The objects inside static archives, regular and thin."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,9 @@ from linkorder.files import Bytes, decode, map_file
 REGULAR_MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"
 HEADER_SIZE = 60
+# An offset into the table of names. In a thin archive, the name may be that of a regular
+# archive, followed by the offset of the member in it.
+_LONG_NAME = re.compile(rb"/(\d+)(?::(\d+))?[ /]*")
 
 
 class Entry(NamedTuple):
@@ -53,16 +57,33 @@ def read_entries(label: object, data: Bytes) -> Iterator[Entry]:
 
 def read_members(path: Path, data: Bytes) -> Iterator[Member]:
     long_names = b""
+    nested: dict[Path, dict[int, Member]] = {}
     for name, start, end, is_table in read_entries(path, data):
         if name == b"//":
             long_names = data[start:end]
         if is_table:
             continue
-        if name[:1] == b"/" and (offset := name[1:].rstrip(b" /")).isdigit():
-            name = long_names[int(offset) : long_names.find(b"\n", int(offset))]
+        if long_name := _LONG_NAME.fullmatch(name):
+            name = long_names[int(long_name[1]) : long_names.find(b"\n", int(long_name[1]))]
         text = decode(name.removesuffix(b"/"))
-        if data[:8] == THIN_MAGIC:
-            content = map_file(path.parent / text)
-            yield Member(text, content, 0, len(content))
-        else:
+        if data[:8] != THIN_MAGIC:
             yield Member(text, data, start, end)
+            continue
+        if not text or "\0" in text:
+            raise InputError(path, f"the name of the member at byte {start} is damaged")
+        file = path.parent / text
+        if not (long_name and long_name[2]):
+            content = map_file(file)
+            yield Member(text, content, 0, len(content))
+            continue
+        if file not in nested:
+            nested[file] = _members_by_header(file)
+        if int(long_name[2]) not in nested[file]:
+            raise InputError(path, f"{text} has changed since it was added")
+        yield nested[file][int(long_name[2])]
+
+
+def _members_by_header(path: Path) -> dict[int, Member]:
+    data = map_file(path)
+    members = read_members(path, data) if data[:8] == REGULAR_MAGIC else ()
+    return {member.start - HEADER_SIZE: member for member in members}

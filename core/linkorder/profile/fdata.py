@@ -9,11 +9,12 @@ from linkorder.profile.source import Source
 from linkorder.profile.tally import Tally
 
 # A place is `is_symbol name offset`. Kinds 3 to 5 are those of memory accesses.
-_PLACE = r"([0-5]) ((?:[^ \\]|\\.)[^ \\]*(?:\\.[^ \\]*)*) ([0-9a-fA-F]+) "
+_PLACE = r"([0-5]) ([^ ]+) ([0-9a-fA-F]+) "
 _BRANCH = re.compile(rf"{_PLACE}{_PLACE}\d+ (\d{{1,20}}) *")
 _SAMPLE = re.compile(rf"{_PLACE}(\d{{1,20}}) *")
 _MEMORY = re.compile(rf"(?=[3-5]){_PLACE}{_PLACE}\d+ *")
 _UNNAMED = -1
+_ESCAPED_SPACE = "\n"  # Stands in for one, since no line has it.
 
 
 def read_fdata(source: Source) -> Profile:
@@ -23,10 +24,11 @@ def read_fdata(source: Source) -> Profile:
     def number_of(kind: str, name: str) -> int:
         if kind not in "12" or "@plt" in name.lower():
             return _UNNAMED
-        return tally.number(numbered_function(re.sub(r"\\(.)", r"\1", name)))
+        return tally.number(numbered_function(name.replace(_ESCAPED_SPACE, " ")))
 
     has_branches = True
-    for number, line in source.lines():
+    for number, text in source.lines():
+        line = text.replace("\\ ", _ESCAPED_SPACE)
         if has_branches and (branch := _BRANCH.fullmatch(line)):
             kind, name, _, to_kind, to_name, to_offset, digits = branch.groups()
             if count := int(digits):
@@ -43,7 +45,7 @@ def read_fdata(source: Source) -> Profile:
             has_branches = False
         elif line.strip() not in ("", "boltedcollection") and not _MEMORY.fullmatch(line):
             rest = "is_symbol to offset mispredictions count" if has_branches else "count"
-            raise source.unexpected(f"`is_symbol name offset {rest}`", line, number)
+            raise source.unexpected(f"`is_symbol name offset {rest}`", text, number)
     for function in tally.numbers.values():
         tally.samples[function] = tally.samples[function] or 1  # It ran, though no call was seen.
     return tally.profile()

@@ -7,16 +7,17 @@ the C and C++ libraries, and a profile of a whole process also holds other files
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from linkorder.elf.file import ElfFile, string_at
+from linkorder.elf.file import STT_GNU_IFUNC, ElfFile, string_at
 from linkorder.elf.functions import Function, read_functions
 from linkorder.errors import LinkOrderError
 from linkorder.files import decode
 from linkorder.objects import open_sources, read_objects
 from linkorder.profile.model import FunctionId, Profile
-from linkorder.profile.names import is_common, is_library, stem
+from linkorder.profile.names import ANY_MODULE, is_common, is_library, stem
 from linkorder.program import Program
 
 Matches = list[list[Function]]
@@ -73,17 +74,22 @@ def measure_fit(profile: Profile, matches: Matches, program: Program, binary: Pa
     if "main" in program.by_name and not any(modules):
         modules = {wanted.module for wanted in profile.functions if not is_library(wanted.module)}
     pairs = [pair for pair in pairs if not pair[0].module or pair[0].module in modules] or pairs
-    own = [(stem(w.name), bool(found)) for w, found in pairs if _is_own(w, found, program)]
+    own = [
+        (stem(found[0].name if found else wanted.name), bool(found))
+        for wanted, found in pairs
+        if _is_own(wanted, found, program)
+    ]
     if _fit(own).share < STALE_BELOW:
         files = [ElfFile.open(binary)] if binary else (e for _, e in open_sources(program.sources))
-        imported = _undefined_names(files)
+        imported = _resolved_at_run_time(files)
         own = [(name, found) for name, found in own if found or name not in imported]
-    # Without a link's sources, only the C library itself can say which names are its.
+    # Without a link's sources, only the standard libraries can say which names are theirs.
     hides_libc = not program.sources and "__libc_start_main" in program.by_name
-    lists_libc = any(wanted.name.startswith("__libc_start") for wanted, _ in pairs)
+    lists_libc = any(w.name.startswith("__libc_start") or w.module == ANY_MODULE for w, _ in pairs)
     if hides_libc or (lists_libc and _fit(own).share < STALE_BELOW):
-        libc = _libc_names()
-        own = [(name, found) for name, found in own if name not in libc]
+        is_cpp = any(name.startswith("_Z") for name, _ in own)
+        theirs = _names_in("libc.a") | _names_in("libstdc++.a") if is_cpp else _names_in("libc.a")
+        own = [(name, found) for name, found in own if name not in theirs]
     return _fit(own or [(wanted.name, bool(found)) for wanted, found in pairs])
 
 
@@ -98,21 +104,23 @@ def _is_own(wanted: FunctionId, found: list[Function], program: Program) -> bool
     return not (unit and _TOOLCHAIN_OBJECT.search(unit.source))
 
 
-def _undefined_names(files: Iterable[ElfFile]) -> set[str]:
+def _resolved_at_run_time(files: Iterable[ElfFile]) -> set[str]:
     return {
         string_at(elf.symbol_names, name).partition("@")[0]
         for elf in files
         for name, info, _, section, _, _ in elf.symbols
-        if info >> 4 and not section
+        if (info >> 4 and not section) or info & 15 == STT_GNU_IFUNC
     }
 
 
-def _libc_names() -> set[str]:
+@cache
+def _names_in(library: str) -> frozenset[str]:
+    """The functions of one of the system's static libraries; none if it isn't installed."""
     from linkorder.profile.tools import output_of
 
     try:
-        with output_of(["cc", "-print-file-name=libc.a"], "finding the C library") as output:
+        with output_of(["cc", f"-print-file-name={library}"], f"finding {library}") as output:
             archive = decode(output.read()).strip()
-        return {stem(f.name) for elf in read_objects(archive) for f in read_functions(elf)}
+        return frozenset(stem(f.name) for elf in read_objects(archive) for f in read_functions(elf))
     except (LinkOrderError, OSError):
-        return set()
+        return frozenset()

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 from linkorder.profile.model import FunctionId, Profile
 from linkorder.profile.names import is_demangled, numbered_function, some_of
-from linkorder.profile.source import Source
+from linkorder.profile.source import Source, without_comment
 from linkorder.profile.tally import Tally
 
-_COMMENT = re.compile(r"(?:^|\s)#")
 _COUNT = re.compile(r"0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20}")
 _FILE_COMMENT = re.compile(r"# (?:.*/)?([^/]+\.(?:[cC]|cc|cpp|cxx|c\+\+|mm?))")
 _SECTION_PREFIX = re.compile(r"\.text\.(?:(?:hot|startup|unlikely|exit)\.)?")
 # No symbol has these. They show a table, a pattern or some other file.
-_NOT_IN_A_SYMBOL = re.compile(r"""[\s,;"'*=/\x00-\x1f\x7f]""")
+_NOT_IN_A_SYMBOL = re.compile(r"""[\s,;"'*=<>|/\x00-\x1f\x7f]""")
 
 
 def read_order_list(source: Source) -> Profile:
@@ -31,7 +30,7 @@ def read_order_list(source: Source) -> Profile:
 def _listed(source: Source) -> Iterator[FunctionId]:
     file = ""
     for number, line in source.lines(by_hand=True):
-        if name := _without_comment(line):
+        if name := without_comment(line).strip():
             if prefix := _SECTION_PREFIX.match(name):
                 name = name[prefix.end() :]
             function = numbered_function(name)
@@ -47,7 +46,7 @@ def read_call_graph_text(source: Source) -> Profile:
     tally = Tally()
     numbers: dict[str, int] = {}
     for number, line in source.lines(by_hand=True):
-        fields = _without_comment(line).split()
+        fields = without_comment(line).split()
         if not fields:
             continue
         if len(fields) != 3 or not _COUNT.fullmatch(fields[2]):
@@ -61,7 +60,3 @@ def read_call_graph_text(source: Source) -> Profile:
         weight = int(count, 10 if count.isdigit() else 16)
         tally.calls[numbers[caller], numbers[callee]] += weight
     return tally.profile()
-
-
-def _without_comment(line: str) -> str:
-    return (_COMMENT.split(line, 1)[0] if "#" in line else line).strip()

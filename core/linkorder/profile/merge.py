@@ -16,7 +16,7 @@ from linkorder.profile.model import Profile, Windows
 from linkorder.profile.tally import Tally
 
 MAX_RUNS = 64
-MAX_WINDOW_MEMBERS = 4_000_000
+MAX_WINDOW_MEMBERS = 8_000_000
 MAX_BURST_WINDOWS = 64
 """A longer burst is sampled in pieces, or one unbroken recording could crowd out the others."""
 _MAX_FLOAT32 = 3e38

@@ -5,6 +5,9 @@ import re
 from linkorder.messages import count
 from linkorder.profile.model import FunctionId
 
+ANY_MODULE = "?"
+"""Where a profile covers a whole process, but doesn't say which file a function is in."""
+
 # What LTO and cloning append, with numbers in between. Other dots belong to the name.
 _COLD_SUFFIXES = {"cold", "eh"}
 _SUFFIXES = _COLD_SUFFIXES | {
@@ -17,7 +20,7 @@ _NUMBERED = re.compile(r"([^/]+)/(?:(.*)/)?([1-9][0-9]{0,8})(?:\(\*\d+\))?")
 # implementation, and the C++ standard library, mangled or not.
 _COMMON = re.compile(
     r"(?:main|frame_dummy|(?:de)?register_tm_clones|call_weak_fn|atexit|etext)(?:\.|$)"
-    r"|_[_a-z]|_IO_|_Unwind_|_GLOBAL__sub_I_main\b|_Z\d+__static_initialization"
+    r"|0x|_[_a-z]|_IO_|_Unwind_|_GLOBAL__sub_I_main\b|_Z\d+__static_initialization"
     r"|_ZZ?N?[KVRO]*(?:S[tabsiod]|9__gnu_cxx|10__cxxabiv1)|_Z[nd][wal]"
     r"|(?:[^(<]* )?(?:std|__gnu_cxx)::[^ ]*(?:[<(]|$)|operator (?:new|delete)"
 )
@@ -46,7 +49,7 @@ def lasting_name(name: str) -> tuple[str, bool]:
 
 
 def is_demangled(name: str) -> bool:
-    return "(" in name or "::" in name or "<" in name or "[abi:" in name
+    return "(" in name or "::" in name or name.find("<") > 0 or "[abi:" in name
 
 
 def is_common(name: str) -> bool:
@@ -72,7 +75,7 @@ def function_in(module: str, name: str, file: str = "") -> FunctionId | None:
     if version.lower() == "plt":
         return None
     module = module.removesuffix(" (deleted)").rpartition("/")[2]
-    return FunctionId(name, file.rpartition("/")[2], module=module or "?")
+    return FunctionId(name, file.rpartition("/")[2], module=module or ANY_MODULE)
 
 
 def some_of(names: list[str], noun: str) -> str:

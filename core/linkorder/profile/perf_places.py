@@ -14,7 +14,7 @@ UNNAMED = -1
 _PAGE_SIZE = 4096
 _WITNESSES = 3
 """This many functions have to be where the profile saw them, to show that it is this binary."""
-_MIN_CROSSINGS = 8
+_MIN_CROSSINGS = 3
 _MIN_ENTRY_SHARE = 0.1
 
 

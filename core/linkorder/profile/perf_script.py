@@ -21,13 +21,12 @@ _CACHED_LINES = 1 << 18
 _MAX_PENDING_CHAINS = 1 << 16
 
 # What comes before the address. `perf script -F` may leave out any of it.
-_TIME = r".{0,100}?\d\.\d+:(?= |$)"
+_TIME = r"(?:[^.]{1,100}|.{0,100}?\d)\.\d+:(?= |$)"
 _EVENT = r" *(?:\d+ +)?\S+:(?= |$)"
-_THREAD = r".{0,20}?\d(?: \[\d+\])?(?:" + _EVENT + r"| +(?= [ 0-9a-f]{15}[0-9a-f](?: |$)|$))"
+_THREAD = r".{0,40}?\d(?: \[\d+\])?(?:" + _EVENT + r"| +(?= [ 0-9a-f]{15}[0-9a-f](?: |$)|$))"
 _HEAD = re.compile(rf"{_TIME}(?:{_EVENT})?|{_THREAD}|{_EVENT}|")
 _ADDRESS = re.compile(r"\s*([0-9a-f]{1,16})(?: +|$)")
-_MODULE_START = re.compile(r"(?:^| )\((?=[/\[]|inlined\)$|[\w.+-]+\)$)")
-_OFFSET = re.compile(r"\+0x([0-9a-f]+)$")
+_MODULE_START = re.compile(r" \((?=[/\[]|[\w.+-]+\)$)")
 _BRANCH_FLAGS = re.compile(r"/[MP-]N?/[X-]/[A-]/\S* *")
 _BRANCH_END = re.compile(r"(?:^0x[0-9a-f]+|^\[unknown\]|\+0x[0-9a-f]+)(?=[(/]|$)")
 _FRAME_WITH_MODULE = re.compile(r".*? \([/\[][^)]{0,4096}\)+ *")
@@ -59,6 +58,7 @@ class _Reader:
         self._samples: Counter[int] = Counter()
         self._calls: Counter[tuple[int, int]] = Counter()
         self._first_seen: dict[int, None] = {}
+        self._function_in = lru_cache(_CACHED_LINES)(function_in)
         self._frame = lru_cache(_CACHED_LINES)(self._parse_frame)
         self._branch = lru_cache(_CACHED_LINES)(self._parse_branch)
 
@@ -137,16 +137,16 @@ class _Reader:
             if not text.strip():
                 return None
             raise ValueError(text)
-        name, module = text[address.end() :].rstrip(), ""
+        name, module = " " + text[address.end() :].rstrip(), ""
         if name.endswith(")") and (start := _MODULE_START.search(name)):
             name, module = name[: start.start()], name[start.end() : -1]
         if module == "inlined":
             return None
         if len(address[1]) == 16 and address[1].startswith("ffff"):
             return UNNAMED  # The kernel, whose modules have paths like any library.
-        name, offset = _split_offset(name)
+        name, offset = _split_offset(name[1:])
         entry = None if offset is None else int(address[1], 16) - offset
-        return self._places.number(function_in(module, name), entry)
+        return self._places.number(self._function_in(module, name), entry)
 
     def _parse_branch(self, text: str) -> Chain:
         """`FROM/TO`, where each is an address or `name+0xoffset`, and may end with `(module)`."""
@@ -167,7 +167,7 @@ class _Reader:
         if place.startswith("0x"):
             return *self._places.at_address(int(place, 16), module), rest
         name, offset = _split_offset(place)
-        return self._places.number(function_in(module, name), None), offset, rest
+        return self._places.number(self._function_in(module, name), None), offset, rest
 
     def _settle(self) -> None:
         samples, calls = self._samples, self._calls
@@ -180,5 +180,5 @@ class _Reader:
 
 
 def _split_offset(name: str) -> tuple[str, int | None]:
-    offset = _OFFSET.search(name)
-    return (name[: offset.start()], int(offset[1], 16)) if offset else (name, None)
+    base, found, offset = name.rpartition("+0x")
+    return (base, int(offset, 16)) if found else (name, None)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from linkorder import messages
 from linkorder.profile.model import Profile
-from linkorder.profile.source import Source
+from linkorder.profile.source import Source, without_comment
 from linkorder.profile.store import MAGIC, load_profile
 
 _HEAD_BYTES = 1 << 16
@@ -28,7 +28,7 @@ _TEXT_FORMATS = {
     r"no_lbr(?: \S+)?$|boltedcollection$|[0-2] \S+ [0-9a-f]+ [0-2] \S+ [0-9a-f]+ \d": (
         "fdata.read_fdata"
     ),
-    r"\s*\S+\s+\S+\s+(?:0[xX][0-9a-fA-F]+|\d+)\s*(?:#|$)": "lists.read_call_graph_text",
+    r"\s*\S+\s+\S+\s+(?:0[xX][0-9a-fA-F]+|\d+)\s*$": "lists.read_call_graph_text",
     r".*(?:\d\.\d+: |/[MP-]N?/[X-]/[A-]/)|.{0,60}\s[ 0-9a-f]{13}[0-9a-f]{3} \S": (
         "perf_script.read_perf_script"
     ),
@@ -85,8 +85,8 @@ def _recognise(source: Source, head: bytes) -> str:
         raise source.error("not a profile in any format that linkorder reads")
     lines = []
     for _, line in source.lines(by_hand=True):
-        if line.strip() and not line.lstrip().startswith("#"):
-            lines.append(line[:_HEAD_BYTES])
+        if (text := without_comment(line[:_HEAD_BYTES])).strip():
+            lines.append(text)
         if len(lines) == _HEAD_LINES:
             break
     for pattern, reader in _TEXT_FORMATS.items():

@@ -1,6 +1,7 @@
 """A profile file, as the readers see it."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -11,6 +12,7 @@ from linkorder.errors import InputError
 
 MAX_LINE_LENGTH = 1 << 24
 _BLOCK_LENGTH = 1 << 20
+_COMMENT = re.compile(r"(?:^|\s)#")
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Source:
         return InputError(self.path, problem, line)
 
     def unexpected(self, expected: str, text: str, line: int) -> InputError:
-        return self.error(f"expected {expected}, not {excerpt(text)}", line)
+        return self.error(f"expected {expected}, not {_excerpt(text)}", line)
 
     def profiled_binary(self) -> Path:
         """For addresses, which mean other functions in any other link."""
@@ -62,7 +64,11 @@ class Source:
         yield [rest]
 
 
-def excerpt(text: str) -> str:
+def without_comment(line: str) -> str:
+    return _COMMENT.split(line, 1)[0] if "#" in line else line
+
+
+def _excerpt(text: str) -> str:
     """Quoted, short, and harmless in a terminal."""
     text = text.strip()
     return repr(text if len(text) <= 60 else text[:57] + "...")
