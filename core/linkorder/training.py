@@ -13,7 +13,7 @@ from linkorder.record.sampling import Sampling
 from linkorder.record.workload import Runner, Workload
 from linkorder.state import LinkRecord, find_records
 
-_PLACEHOLDER = re.compile(r"\{(target|target_dir|build|python|target:[^{}]+)\}")
+PLACEHOLDER = re.compile(r"\{(target|target_dir|build|python|target:[^{}]+)\}")
 _OTHER_TARGET = "target:"
 
 
@@ -28,7 +28,7 @@ def train(
 
     path = settings.profile[0]
     check_replaceable(path)
-    workload = _workload(record, settings, others)
+    workload = workload_of(record, settings, others)
     with recording(Path(record.output), symbols=Path(record.symbols), sampling=sampling) as session:
         output = Runner(workload, session.environment, session.command).run()
         try:
@@ -44,7 +44,7 @@ def run_workload(
     record: LinkRecord, settings: Settings, others: Sequence[LinkRecord], env: Mapping[str, str]
 ) -> None:
     """Run what `train` runs, without the recorder, and with `env` added to the environment."""
-    Runner(_workload(record, settings, others), env).run()
+    Runner(workload_of(record, settings, others), env).run()
 
 
 def train_targets(build: Path, names: Sequence[str]) -> list[Path]:
@@ -75,7 +75,7 @@ def train_targets(build: Path, names: Sequence[str]) -> list[Path]:
 def needs_other_targets(settings: Settings) -> bool:
     """True if training has to wait for the rest of the build."""
     commands = (*settings.train, settings.server or (), settings.ready or ())
-    found = (name for words in commands for word in words for name in _PLACEHOLDER.findall(word))
+    found = (name for words in commands for word in words for name in PLACEHOLDER.findall(word))
     return any(name == "build" or name.startswith(_OTHER_TARGET) for name in found)
 
 
@@ -99,7 +99,8 @@ def _trainable(
     return found
 
 
-def _workload(record: LinkRecord, settings: Settings, others: Sequence[LinkRecord]) -> Workload:
+def workload_of(record: LinkRecord, settings: Settings, others: Sequence[LinkRecord]) -> Workload:
+    """The target's commands, with their placeholders filled in."""
     if record.cross:
         raise LinkOrderError(
             f"{record.target} is built for another machine; use `linkorder record` there"
@@ -117,7 +118,7 @@ def _workload(record: LinkRecord, settings: Settings, others: Sequence[LinkRecor
         )
 
     def expand(words: Sequence[str] | None) -> list[str]:
-        return [_PLACEHOLDER.sub(value_of, word) for word in words or ()]
+        return [PLACEHOLDER.sub(value_of, word) for word in words or ()]
 
     return Workload(
         folder=Path(record.config).parent,
