@@ -1,6 +1,7 @@
 """Keeps a target's last order, for links that need a new plan but pose the same problem."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,9 +25,9 @@ def cached_order(binding: Binding, settings: Settings, folder: Path) -> tuple[st
     problem = replace(binding.problem, addresses=[])
     key = digest([pickle.dumps((__version__, settings.algorithm, settings.options, problem))])
     path = folder / "order.json"
-    saved = json.loads(path.read_bytes()) if path.exists() else {}
-    if key in saved:
-        return saved[key][0], saved[key][1]
+    with suppress(OSError, ValueError, KeyError):
+        algorithm, clusters = json.loads(path.read_bytes())[key]
+        return algorithm, clusters
     algorithm, clusters = compute_order(binding, settings.algorithm, settings.options)
     if clusters:  # Whether the linker's own layout wins depends on the addresses.
         write_atomically(path, json.dumps({key: [algorithm, clusters]}, default=int))

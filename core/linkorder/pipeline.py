@@ -89,6 +89,8 @@ def _link_ordered(link: Link, stage: Stage) -> None:
     link.folder.mkdir(parents=True, exist_ok=True)
     survey = _train(link, stage) if _is_untrained(link) else None
     files = profile_files(link.config, link.target)
+    if not files:
+        stage.lto.keep_objects()  # They hold the profile sections.
     identity = repr((__version__, link.settings, link.command, os.getcwd()))
     key = digest([encode(identity), *(path.read_bytes() for path in files)])
     plan = None if survey else try_saved_plan(stage, link.folder, key)
@@ -171,11 +173,9 @@ def _make_plan(
     from linkorder.ordering import gather_evidence
     from linkorder.planning import make_plan
 
-    forget_plan(link.folder)
-    if not files:
-        stage.lto.keep_objects()
     survey = survey or survey_link(stage)
     evidence = gather_evidence(survey.program, files, survey.binary)
+    forget_plan(link.folder)
     plan = make_plan(stage, survey, evidence, link.settings, link.folder)
     if plan.layout:  # Otherwise the linker's own layout won, which any change can overturn.
         plan.key = key

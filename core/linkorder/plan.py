@@ -91,9 +91,10 @@ class Plan:
                 return False
         for copy in self.copies:
             if not changed.isdisjoint([*copy.files, *copy.files.values()]):
-                from linkorder.linkers.copies import write_copy
+                from linkorder.linkers.copies import renew_copy
 
-                write_copy(copy)
+                if not renew_copy(copy):
+                    return False
         self.stamp_inputs()
         return True
 
@@ -119,16 +120,13 @@ def try_saved_plan(stage: Stage, folder: Path, key: str) -> Plan | None:
             return None
         if plan.inputs != stamps:
             plan.save(folder)
-    except (LinkOrderError, OSError):
+    except (LinkOrderError, OSError, ValueError, KeyError):  # The plan may be damaged, too.
         return None
     return plan
 
 
 def _load_plan(folder: Path, key: str) -> Plan | None:
-    try:
-        fields = json.loads((folder / _FILE).read_bytes())
-    except ValueError:
-        return None
+    fields = json.loads((folder / _FILE).read_bytes())
     if fields["key"] != key or fields["watched"] != stamps_of(fields["watched"]):
         return None
     fields["copies"] = list(map(Copy._make, fields["copies"]))

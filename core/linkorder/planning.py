@@ -86,7 +86,12 @@ def _arrange(stage: Stage, survey: Survey, order: list[Unit], folder: Path) -> A
 
 def _stems(binding: Binding, placed: list[Unit]) -> str | None:
     names = [function.name for function in binding.profile.functions]
-    if any(map(is_demangled, names)):
+    # Tools that name modules may also give `f` for every overload of `f(...)`.
+    is_loose = (
+        wanted.module and wanted.name not in binding.program.by_name and found
+        for wanted, found in zip(binding.profile.functions, binding.matches, strict=True)
+    )
+    if any(map(is_demangled, names)) or any(is_loose):
         return None
     names += [function.name for functions in binding.matches for function in functions]
     names += [f.name for unit in placed for f in binding.program.functions_in(unit)[:1]]
@@ -174,15 +179,16 @@ def _coarse_code(placed: list[Unit], program: Program) -> list[str]:
         unit.source
         for unit in placed
         if unit.section == ".text"
-        and _is_built_here(unit.source)
+        and (_is_built_here(unit.source) or not container_of(unit.source))
         and len({function.address for function in program.functions_in(unit)}) > 1
     ]
     # Compilers leave a `.comment`, and no flag splits assembly code.
-    sources = [
+    assembled = {
         source
-        for source, elf in open_sources(dict.fromkeys(sources))
-        if ".comment" in map(elf.section_name, elf.sections)
-    ]
+        for source, elf in open_sources(sources)
+        if ".comment" not in map(elf.section_name, elf.sections)
+    }
+    sources = [source for source in dict.fromkeys(sources) if source not in assembled]
     if not sources:
         return []
     return [

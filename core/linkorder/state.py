@@ -84,7 +84,10 @@ def find_records(build: Path) -> list[LinkRecord]:
 
 
 def _load(path: Path) -> LinkRecord | None:
-    fields = json.loads(path.read_bytes())
+    try:
+        fields = json.loads(path.read_bytes())
+    except ValueError:  # The next link writes it again.
+        return None
     if fields.pop("version") != __version__:
         return None
     return LinkRecord(**fields | {"outcome": Outcome(**fields["outcome"])})

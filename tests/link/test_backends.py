@@ -259,7 +259,8 @@ def test_odd_names_stay_text(tmp_path, linker):
     names = ["a*", "x) *(.text", "é#;", "[b]"]
     assembly = "".join(
         f'.section ".text.{name}","ax",@progbits\n.type "{name}",@function\n'
-        f'"{name}": .cfi_startproc\n.fill {size},1,0x90\nret\n.cfi_endproc\n.size "{name}",.-"{name}"\n'
+        f'"{name}": .cfi_startproc\n.fill {size},1,0x90\nret\n.cfi_endproc\n'
+        f'.size "{name}",.-"{name}"\n'
         for size, name in enumerate(names)
     )
     odd = {"o d;d*.s": assembly + '.section .note.GNU-stack,"",@progbits\n'}

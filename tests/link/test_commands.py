@@ -8,6 +8,7 @@ from linking import (
     LINKERS,
     ORDER,
     SOURCES,
+    addresses,
     assert_runs_as_plain,
     c_main,
     compile_all,
@@ -122,10 +123,8 @@ def test_the_users_map_and_dependency_file_describe_the_result(tmp_path, linker)
     link_ordered(tmp_path, linker, *words)
     text = (tmp_path / "app.map").read_text()
     assert "b b.o" in text and ".linkorder/" not in text
-    address = run("nm", tmp_path / "app").stdout.partition(" T main")[0].split()[-1]
-    assert any(
-        line.split()[-1:] == ["main"] and address.lstrip("0") in line for line in text.splitlines()
-    )
+    address = f"{addresses(tmp_path / 'app')['main']:x}"
+    assert any(line.split()[-1:] == ["main"] and address in line for line in text.splitlines())
     if linker != "gold":
         text = (tmp_path / "app.d").read_text()
         assert text.startswith("app:") and "b.o" in text and ".linkorder/" not in text

@@ -49,17 +49,20 @@ def test_kills_at_random_moments(tmp_path, linker):
     app, profile = tmp_path / "app", tmp_path / "profiles/app.profile"
     link(tmp_path, linker, *objects)
     expected = app.read_bytes()
-    kills = 0
-    for step in sorted(generator.sample(range(70), 14)):
+    step, kills, status = 0, 0, -signal.SIGKILL
+    while status:  # Until the link is over before its kill.
+        step += generator.randint(1, 4)
         app.unlink()
         profile.unlink()
-        before = kill_at(step, generator.choice([0, generator.random() / 50]))
-        kills += link(tmp_path, linker, *objects, status=None, before=before).returncode < 0
+        before = kill_at(step, generator.choice([0, generator.random() / 200]))
+        status = link(tmp_path, linker, *objects, status=None, before=before).returncode
+        assert status in (0, -signal.SIGKILL)
+        kills += bool(status)
         assert not profile.exists() or load_profile(profile).functions
         if not app.exists() or app.stat().st_mtime < (tmp_path / "main.o").stat().st_mtime:
             link(tmp_path, linker, *objects)  # As a build would.
         assert app.read_bytes() == expected
-    assert kills >= 7
+    assert kills >= 5
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld", "gold", "mold"])

@@ -47,7 +47,9 @@ def test_gcc_generates_code_once_even_for_a_stripped_output(tmp_path, linker):
 def test_thinlto_generates_code_once(tmp_path, linker):
     objects = compile_all(tmp_path, SOURCES, "-flto=thin", compiler="clang")
     want_order(tmp_path, ORDER)
-    script(tmp_path / "cc", 'exec clang "$@" 2>>passes')
+    script(
+        tmp_path / "cc", 'case $* in *"-###") exec clang "$@";; *) exec clang "$@" 2>>passes;; esac'
+    )
     words = [*objects, "-flto=thin", "-Wl,-plugin-opt=-debug-pass=Executions,-plugin-opt=jobs=1"]
     counts = []
     for start in (
@@ -69,7 +71,7 @@ def test_statics_of_one_name_under_thinlto(tmp_path, linker):
         "b.c": with_helper("b", "x * x"),
     }
     words = [*compile_all(tmp_path, sources, "-flto=thin", compiler="clang"), "-flto=thin"]
-    want_order(tmp_path, ["main", FunctionId("helper", "b.c"), "b"])
+    want_order(tmp_path, ["main", FunctionId("helper", twin=2), "b"])
     link_ordered(tmp_path, linker, *words, compiler="clang")
     found = layout(tmp_path / "app")
     helpers = 2 if linker in ("lld", "gold") else 1  # These two can only be given the name.
@@ -138,7 +140,7 @@ def test_files_beside_the_output_are_those_of_the_plain_link(tmp_path, compiler,
     made = {}
     for name in ("plain", "ordered"):
         folder = tmp_path / name
-        lto = [flag for flag in flags.split() if flag.startswith(("-flto", "-g"))]
+        lto = [flag for flag in flags.split() if "-flto" in flags and flag[:2] in ("-f", "-g")]
         words = [*compile_all(folder, SOURCES, *lto, compiler=compiler), *flags.split()]
         write(folder, {"extra.c": "int extra(void) { return 1; }", "bin/keep": ""})
         want_order(folder, ORDER)

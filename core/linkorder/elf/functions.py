@@ -1,6 +1,7 @@
 """The functions that an ELF file defines."""
 
 from collections.abc import Container, Iterable
+from operator import itemgetter
 from typing import NamedTuple
 
 from linkorder.elf.file import EM_ARM, STT_FILE, STT_FUNC, STT_SECTION, ElfFile, Symbol, string_at
@@ -28,14 +29,21 @@ def read_other_symbols(elf: ElfFile) -> list[Function]:
 
 
 def read_namesakes(elf: ElfFile, stems: Container[bytes] | None) -> list[Function]:
-    """The symbols of any kind whose name, up to its first dot, is among `stems`; or all."""
-    if stems is None:
+    """A linked file's symbols of any kind whose name, up to its first dot, is among `stems`."""
+    if stems is None or elf.symbol_table is None:
         return _defined(elf, elf.symbols)
-    names = elf.symbol_names.replace(b".", b"\0")
+    # Every relink waits for this, so only the rows that are wanted are unpacked.
+    table, names = elf.contents(elf.symbol_table), elf.symbol_names.replace(b".", b"\0")
+    head = elf.layout("IB19x" if elf.is_64_bit else "I8xB3x")
     find = names.find
-    return _defined(
-        elf, [s for s in elf.symbols if names[s[0] : find(0, s[0])] in stems or s[1] == STT_FILE]
-    )
+    wanted = [
+        number * head.size
+        for number, (name, info) in enumerate(head.iter_unpack(table))
+        if names[name : find(0, name)] in stems or info == STT_FILE
+    ]
+    unpack = elf.layout("IBBHQQ" if elf.is_64_bit else "IIIBBH").unpack_from
+    rows = (unpack(table, at) for at in wanted)
+    return _defined(elf, rows if elf.is_64_bit else map(itemgetter(0, 3, 4, 5, 1, 2), rows))
 
 
 def _defined(elf: ElfFile, symbols: Iterable[Symbol]) -> list[Function]:

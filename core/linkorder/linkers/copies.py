@@ -40,7 +40,9 @@ def rename_in_copies(
         # Twins that nothing tells apart share the first one's name.
         new_names = {piece: names[unit] for unit, piece in reversed(pieces.items())}
         copy = Copy(container, str(path), as_symbols, [(*p, n) for p, n in new_names.items()], {})
-        applied = write_copy(copy)
+        found = write_copy(copy)
+        copy.names[:] = [(*piece, new_names[piece]) for piece in found]
+        applied = set(found)
         arrangement.copies.append(copy)
         given |= {unit: new_names[piece] for unit, piece in pieces.items() if piece in applied}
         finder.replaced |= dict.fromkeys(spellings, str(path))
@@ -93,8 +95,13 @@ class _Finder:
         return [path for path in paths if not os.path.exists(path)]
 
 
-def write_copy(copy: Copy) -> set[Piece]:
-    """Returns the pieces that got their names."""
+def renew_copy(copy: Copy) -> bool:
+    """Copies a changed input again. False if its pieces are no longer the same, in order."""
+    return write_copy(copy) == [Piece(*row[:4]) for row in copy.names]
+
+
+def write_copy(copy: Copy) -> list[Piece]:
+    """Returns the pieces that got their names, in the input's order."""
     writer, path, data = _Writer(copy), Path(copy.path), map_file(Path(copy.original))
     path.parent.mkdir(parents=True, exist_ok=True)
     parts: list[bytes | memoryview]
@@ -113,7 +120,7 @@ def write_copy(copy: Copy) -> set[Piece]:
 
 class _Writer:
     def __init__(self, copy: Copy) -> None:
-        self.applied: set[Piece] = set()
+        self.applied: list[Piece] = []
         self._copy = copy
         self._names = {Piece(*row[:4]): row[4] for row in copy.names}
         self._wanted = by_member(self._names)
@@ -139,12 +146,12 @@ class _Writer:
         elf = ElfFile(member.data, f"{self._copy.original}({name})", member.start, member.end)
         found = find_pieces(elf, name, self._wanted[name])
         if not self._copy.as_symbols:
-            self.applied.update(found.values())
+            self.applied += [found[index] for index in sorted(found)]
             return renamed(elf, {index: self._names[piece] for index, piece in found.items()}, {})
         symbols = {
             number: found[symbol[3]]
             for number, symbol in enumerate(elf.symbols)
             if symbol[1] == STT_SECTION and symbol[3] in found
         }
-        self.applied.update(symbols.values())
+        self.applied += symbols.values()
         return renamed(elf, {}, {number: self._names[piece] for number, piece in symbols.items()})

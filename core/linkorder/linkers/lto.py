@@ -113,7 +113,8 @@ class LlvmLto(Lto):
     def prepare(self, command: LinkCommand) -> LinkCommand:
         options = list(command.options())
         added = []
-        if not any("obj-path" in option for option in options):
+        needs_objects = self._is_plugin or self._needs_own_cache
+        if needs_objects and not any("obj-path" in option for option in options):
             added.append(f"-plugin-opt=obj-path={self.folder / 'lto.o'}")
         if self._needs_own_cache or not any("cache-dir" in option for option in options):
             option = "-plugin-opt=cache-dir" if self._is_plugin else "--thinlto-cache-dir"

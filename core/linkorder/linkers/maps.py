@@ -19,8 +19,10 @@ class _Format(NamedTuple):
     size_base: int = 16
 
 
-_TABLE_ROW = rb" +\d+ {9}(?P<source>\S.*):\((?P<section>.*)\)(?=\n)"
-_GNU_ROW = rb"\n (?P<section>[^\s*].*?)\s+0x(?P<address>\w+) +0x(?P<size>\w+) (?P<source>\S.*)"
+_TABLE_ROW = rb" +\d+ {9}(?P<source>[^\s:][^\n:]*(?::(?!\()[^\n:]*)*):\((?P<section>.*)\)"
+_GNU_ROW = (
+    rb"\n (?P<section>[^\s*]\S*(?: \S+)*?)\s+0x(?P<address>\w+) +0x(?P<size>\w+) (?P<source>\S.*)"
+)
 _GNU_HEADING = rb"\n%s\s+0x"
 _TABLE_HEADING = rb" %s\n"
 _FORMATS = {

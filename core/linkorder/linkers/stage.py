@@ -1,6 +1,5 @@
 """Runs a link's commands so that nothing reaches the output's place until it is finished."""
 
-import fcntl
 import os
 import re
 import shutil
@@ -45,6 +44,8 @@ def open_stage(command: LinkCommand) -> Iterator["Stage"]:
 
 
 def _try_lock(descriptor: int) -> bool:
+    import fcntl  # Windows has none, and must get as far as saying that it isn't ELF.
+
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:  # Some network file systems have no locks.
@@ -90,7 +91,7 @@ class Stage:
         self.printed = _replaced(self.printed[0], originals), _replaced(self.printed[1], originals)
         escaped = {_for_make(ours): _for_make(theirs) for ours, theirs in originals.items()}
         for name in self.command.values_of("Map") + self.command.values_of("dependency-file"):
-            if os.path.isfile(name):
+            if os.path.isfile(name) and not name.startswith(("/dev/", "/proc/")):
                 text = Path(name).read_bytes()
                 write_atomically(Path(name), _replaced(text, escaped | originals))
 

@@ -69,7 +69,7 @@ def _text_size(rows: list[Row]) -> int:
 
 def _units(rows: list[Row], is_main: bool, scripts: UserScripts) -> list[Unit]:
     """Code outside the main text section is there on purpose, and so is some code inside it."""
-    units = [Unit(*row, is_main and is_text(row[2])) for row in rows]
+    units = [Unit._make((*row, is_main and is_text(row[2]))) for row in rows]
     if is_main and (script := scripts.for_text):
         return [u._replace(movable=False) if not script.lets_move(u) else u for u in units]
     return units
