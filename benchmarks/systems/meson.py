@@ -25,6 +25,7 @@ targets:
     on_error: fail
 """
 _CONTOURPY = "contourpy==1.3.3"
+_CHEAPLY = ["-Csetup-args=-Doptimization=0", "-Ccompile-args=-j1"]
 _CONTOURPY_CONFIG = f"""\
 targets:
   _contourpy:
@@ -56,7 +57,7 @@ def _check_harfbuzz(source: Path, build: Path) -> None:
 def _fetch_contourpy(destination: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         download = ["download", "-q", "--no-deps", "--no-binary=contourpy", "-d", folder]
-        # pip configures the project to learn its name, but compiles nothing.
+        download += _CHEAPLY  # pip builds the project to learn its name.
         subprocess.run([sys.executable, "-m", "pip", *download, _CONTOURPY], check=True)
         (archive,) = Path(folder).glob("*.tar.gz")
         shutil.unpack_archive(archive, folder)
@@ -74,10 +75,9 @@ def _build_contourpy(source: Path, build: Path, config: Path) -> list[Path]:
     ).strip()
     settings = [
         f"-Cbuild-dir={build / 'meson'}",
-        "-Ccompile-args=-j1",
         f"-Csetup-args=--native-file={native_file}",
         f"-Csetup-args=-Dpkg_config_path={tools / 'pybind11/share/pkgconfig'}",
-        "-Csetup-args=-Doptimization=1",
+        *_CHEAPLY,
     ]
     wheel = [*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", str(build), *settings]
     wheel.append(str(source))

@@ -15,7 +15,7 @@ def generate(env: Any, config: Any = None, *, cross: bool = False) -> None:
     """Order the targets of `env` and of its later clones, as `config` says.
 
     `config` is a path or a File; by default the nearest linkorder.yaml, from the calling script's
-    folder up. With `cross`, no target is run, even if the compiler's seem to suit this machine.
+    folder up. With `cross`, no target is run, even if it seems to suit this machine.
     """
     from linkorder_scons import hook
 

@@ -55,6 +55,14 @@ class SConsAdapter(Adapter):
     def build(self, project: Project, environment: Mapping[str, str]) -> None:
         _run_scons(project, {**environment, DRIVEN_VARIABLE: "1"})
 
+    def advice(self, project: Project) -> str | None:
+        """SCons keeps no configuration, so a plain `scons` would undo the order."""
+        opted_in = json.loads(_answer_file(project).read_bytes())["opted_in"]
+        if opted_in and project.build == project.source:
+            return None
+        option = f"--site-dir={os.path.relpath(_site_folder(project), project.source)}"
+        return f"later builds and installs keep the order with `scons {shlex.quote(option)}`"
+
     def inventory(self, source: Path, scratch: Path, arguments: tuple[str, ...] = ()) -> Inventory:
         """SCons has no notion of a test."""
         project = Project(source, scratch.resolve(), scratch / "unused.yaml", arguments)
@@ -62,8 +70,16 @@ class SConsAdapter(Adapter):
         return Inventory([Target(name, kind) for name, kind in sorted(kinds.items())])
 
 
+def _answer_file(project: Project) -> Path:
+    return project.build / STATE_FOLDER / "scons-answer.json"
+
+
+def _site_folder(project: Project) -> Path:
+    return project.build / STATE_FOLDER / "site_scons"
+
+
 def _ask(project: Project, variable: str, *, capture: bool) -> Any:
-    answer = project.build / STATE_FOLDER / "scons-answer.json"
+    answer = _answer_file(project)
     answer.unlink(missing_ok=True)
     _run_scons(project, {variable: str(answer)}, capture=capture)
     if not answer.is_file():
@@ -72,7 +88,7 @@ def _ask(project: Project, variable: str, *, capture: bool) -> Any:
 
 
 def _run_scons(project: Project, environment: Mapping[str, str], *, capture: bool = False) -> None:
-    site = project.build / STATE_FOLDER / "site_scons"
+    site = _site_folder(project)
     loading, arguments = _displaced_sites(project.arguments)
     script = _SITE_INIT.format(
         package=str(Path(__file__).with_name("__init__.py")),

@@ -7,6 +7,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -26,7 +27,7 @@ from linkorder_scons.protocol import DESCRIBE_VARIABLE, DRIVEN_VARIABLE, LIST_VA
 
 CHOICE_VARIABLE = "LINKORDER"
 # SCons gives its commands an almost empty environment. The launcher needs these of the user's.
-_PASSED_ON = ("LINKORDER_", "HOME", "PYTHONPATH", "TMPDIR", "XDG_CACHE_HOME", "NO_COLOR")
+_PASSED_ON = re.compile(r"LINKORDER_\w+|HOME|PYTHONPATH|TMPDIR|XDG_CACHE_HOME|NO_COLOR")
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ def _apply(fs: Any) -> None:
     archives = graph.find_archives(files)
     plans = [(group, _ask(fs, choice, group, archives)) for choice, group in groups.items()]
     if path := os.environ.get(DESCRIBE_VARIABLE):
-        _answer(path, _describe(files, [plan for _, plan in plans]))
+        opted_in = any(CHOICE_VARIABLE in link.node.get_build_env() for link in links)
+        _answer(path, _describe(files, [plan for _, plan in plans]) | {"opted_in": opted_in})
     for group, plan in plans:
         _follow(plan, group)
     if plans:
@@ -162,7 +164,7 @@ def _launch(link: Link, target: dict[str, Any], plan: dict[str, Any]) -> None:
     starts_with_assignment = "=" in "".join(graph.expand(node, f"${link.linker_variable}")[:1])
     words = [target["script"], *["env"] * starts_with_assignment]
     launcher = graph.literal_words(node, "_LINKORDER_LAUNCHER", words)
-    passed = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+    passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
     # `$(` and `$)` keep the path out of the signature, so that other checkouts share a cache.
     variables = {link.variable: f"$( {launcher} $) {command}"}
     graph.override(node, ENV={**passed, **env["ENV"], "PATH": _search_path(node)}, **variables)

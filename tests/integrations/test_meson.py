@@ -125,6 +125,7 @@ def test_subprojects_follow_the_first_yaml_that_names_them(site):
 
 
 def test_unmodified_build_stays_enabled_through_regeneration_and_mistakes(site):
+    site.env["MESON_RSP_THRESHOLD"] = "0"  # Every command then uses a response file.
     create(site, opt_in="")
     site.linkorder_build()
     create(site, APP.replace("'steps.c'", "'steps.c', c_args: '-DEDITED'"), opt_in="")

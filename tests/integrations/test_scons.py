@@ -119,6 +119,7 @@ def test_scons_of_another_python_keeps_the_projects_site_folder(site, tmp_path):
     write(site.source, {"other.yaml": USER_CONFIG})
     assert "1 of 1 target ordered" in site.linkorder_build("--config=other.yaml").stderr
     site.assert_app_works()
+    assert site.rebuilt(lambda: site.run("scons", "--site-dir=.linkorder/site_scons")) == set()
 
 
 def test_awkward_names_stay_text_and_an_order_file_may_be_built(tmp_path):
