@@ -1,4 +1,4 @@
-"""`python -I -S meter.py LOG COMMAND...` runs a command, and appends what it cost to LOG.
+"""`python -I -S meter.py LOG PROGRAM ARGUMENT0 ARGUMENT...` appends what a command cost to LOG.
 
 Linux counts the memory that a process had before `exec` towards its peak, so a command that
 linkorder started itself would seem at least as large as linkorder. This script is small.
@@ -10,7 +10,7 @@ import sys
 import time
 
 
-def main(log: str, *words: str) -> int:
+def main(log: str, program: str, *words: str) -> int:
     if not (idle := os.fork()):
         os._exit(0)
     floor = os.wait4(idle, 0)[2].ru_maxrss
@@ -20,7 +20,7 @@ def main(log: str, *words: str) -> int:
     start = time.perf_counter()
     if not (child := os.fork()):
         try:
-            os.execvp(words[0], words)
+            os.execv(program, words)
         except OSError as error:
             os.write(2, os.fsencode(f"can't run {words[0]}: {error.strerror}\n"))
             os._exit(127)

@@ -1,7 +1,9 @@
 """Paired measurement: run rivals in turn, so that a machine's drift hits all of them alike."""
 
 import math
+import os
 import random
+import shutil
 import statistics
 import sys
 import tempfile
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkorder import messages
+from linkorder.errors import LinkOrderError
 from linkorder.record.workload import Runner, Words, Workload
 
 CONFIDENCE = 0.95
@@ -45,7 +48,10 @@ def measure_workload(workload: Workload) -> Sample:
 
         def launch(words: Words, _: Path) -> tuple[str, Words]:
             log = server if words is workload.server else clients
-            return _METER[0], [*_METER, log.name, *words]
+            program = words[0] if os.sep in words[0] else shutil.which(words[0])
+            if program is None:
+                raise LinkOrderError(f"can't run {words[0]}: it isn't on PATH")
+            return _METER[0], [*_METER, log.name, program, *words]
 
         Runner(workload, {}, launch).run()
         timed = [line.split() for line in clients]

@@ -1,0 +1,115 @@
+"""linkorder for Python programs. Every failure that a command would report is a `LinkOrderError`.
+
+`report` and `compare` change the process's folder while they link, so keep other threads still.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from linkorder import algorithms as _algorithms
+from linkorder import messages
+from linkorder.compare.ranking import Candidate, Comparison
+from linkorder.compare.trial import compare_algorithms
+from linkorder.config.load import read_options
+from linkorder.config.values import assigned_values
+from linkorder.errors import LinkOrderError
+from linkorder.ordering import compute_order, gather_evidence
+from linkorder.program import program_of_binary
+from linkorder.report import analysis
+from linkorder.report.as_json import render_json
+from linkorder.report.formats import FORMATS
+from linkorder.report.freshness import freshness_problems
+from linkorder.report.html import render_html
+from linkorder.report.model import FunctionRow, LayoutReport, TargetReport
+from linkorder.training import train_targets
+
+__all__ = [
+    "Candidate",
+    "Comparison",
+    "FunctionRow",
+    "LayoutReport",
+    "LinkOrderError",
+    "TargetReport",
+    "compare",
+    "freshness_problems",
+    "order",
+    "render_html",
+    "render_json",
+    "report",
+    "report_binary",
+    "train",
+]
+
+StrPath = str | os.PathLike[str]
+
+
+def order(
+    binary: StrPath,
+    *profiles: StrPath,
+    algorithm: str = "auto",
+    options: Mapping[str, bool | int | float | str] | None = None,
+) -> list[str]:
+    """The symbols of a linked binary, in the order that the profiles call for."""
+    with _file_errors():
+        name = _algorithms.canonical_name(algorithm)
+        assignments = [f"{key}={value}" for key, value in (options or {}).items()]
+        checked = read_options(name, assigned_values(assignments, "options"))
+        path = Path(binary)
+        evidence = gather_evidence(program_of_binary(path), _paths(profiles), path)
+        for warning in evidence.warnings:
+            messages.warn(warning)
+        clusters = compute_order(evidence.binding, name, checked)[1]
+        return FORMATS["symbols"](evidence.binding, clusters).split("\n")[:-1]
+
+
+def train(build: StrPath, *targets: str) -> list[Path]:
+    """Runs the targets' `train` commands, or every target's, and returns the profiles' paths."""
+    with _file_errors():
+        return train_targets(Path(build), targets)
+
+
+def report(build: StrPath, *targets: str) -> list[TargetReport]:
+    """What ordering gained for these targets of a build, or for all."""
+    with _file_errors():
+        return analysis.report_build(Path(build), targets)
+
+
+def report_binary(
+    binary: StrPath, *profiles: StrPath, order: StrPath | None = None
+) -> TargetReport:
+    """How a binary suits the profiles, and how it would under an order list."""
+    with _file_errors():
+        return analysis.report_binary(
+            Path(binary), _paths(profiles), Path(order) if order else None
+        )
+
+
+def compare(
+    build: StrPath,
+    target: str,
+    *,
+    command: Sequence[str] = (),
+    algorithms: Sequence[str] = (),
+    runs: int | None = None,
+) -> Comparison:
+    """Times the target's workload, or `command`, under these algorithms or all."""
+    if isinstance(command, str) or isinstance(algorithms, str):
+        raise TypeError("`command` and `algorithms` are lists of strings")
+    with _file_errors():
+        return compare_algorithms(Path(build), target, command, algorithms, runs)
+
+
+def _paths(profiles: Sequence[StrPath]) -> list[Path]:
+    if not profiles:
+        raise TypeError("give at least one profile")
+    return list(map(Path, profiles))
+
+
+@contextmanager
+def _file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LinkOrderError(str(error)) from error

@@ -1,0 +1,116 @@
+"""Show what was ordered and what it gained, for a build's targets or for any binary."""
+
+import argparse
+import gc
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from linkorder import messages
+from linkorder.cli.options import add_build_option, build_folder, with_build_option
+from linkorder.errors import UsageError
+from linkorder.files import write_atomically
+
+if TYPE_CHECKING:
+    from linkorder.report.model import TargetReport
+
+EXAMPLES = """
+  linkorder report
+  linkorder report app -B out/release -o app.html
+  linkorder report --min-match 90
+  linkorder report --binary app --profile app.profile --order app.order --json
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("targets", nargs="*", metavar="TARGET", help="default: all that linkorder.yaml orders")
+    add_build_option(parser)
+    add("-o", "--output", type=Path, metavar="FILE.html", help="also write the report as a page")
+    add("--json", action="store_true", help="print JSON instead of the summary")
+    add(
+        "--min-match",
+        type=percentage,
+        metavar="PERCENT",
+        help="fail if a target is unordered, or less of its profile than this still matches",
+    )
+    add = parser.add_argument_group("instead of a build").add_argument
+    add("--binary", type=Path, metavar="FILE", help="an executable or library, with symbols")
+    add("--profile", type=Path, action="append", metavar="FILE", help="may be repeated")
+    add("--order", type=Path, metavar="FILE", help="predict the binary's layout under this list")
+
+
+def percentage(text: str) -> float:
+    number = float(text.removesuffix("%"))
+    # 0.9 is more likely meant as 90%, and would let nearly any profile pass.
+    if not (number == 0 or 1 <= number <= 100):
+        raise argparse.ArgumentTypeError(f"expected 0, or a percentage from 1 to 100, not {text}")
+    return number
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from linkorder.report.as_json import render_json
+    from linkorder.report.freshness import freshness_problems
+    from linkorder.report.terminal import print_reports
+
+    arguments.targets += arguments.command
+    _check(arguments)
+    gc.disable()  # Tables of symbols hold no cycles.
+    reports = _gather(arguments)
+    if arguments.json:
+        sys.stdout.write(render_json(reports))
+    else:
+        print_reports(reports)
+    if arguments.output:
+        from linkorder.report.html import render_html
+
+        with messages.progress("writing the page"):
+            write_atomically(arguments.output, render_html(reports))
+        messages.say(f"wrote {arguments.output}")
+    if arguments.min_match is None:
+        _name_next_step(arguments, reports)
+        return 0
+    problems = freshness_problems(reports, arguments.min_match)
+    for problem in problems:
+        messages.say(f"error: {problem}")
+    if problems:
+        messages.say(f"next: {with_build_option(arguments, 'train')}, and commit the profiles")
+    else:
+        messages.say(f"every profile matches by at least {arguments.min_match:g}%")
+    return int(bool(problems))
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    if arguments.binary and (arguments.targets or arguments.build):
+        raise UsageError("give either --binary, or the targets of a build")
+    if bool(arguments.binary) != bool(arguments.profile or arguments.order) or (
+        arguments.order and not arguments.profile
+    ):
+        raise UsageError("--binary and --profile go together, and --order needs both")
+    output = arguments.output
+    # A slip such as `-o app` must not replace a program or a profile with a page.
+    if output and output.is_file() and output.stat().st_size:
+        with open(output, "rb") as file:
+            is_page = file.read(14).lower() == b"<!doctype html"
+        if not is_page and output.suffix.lower() not in (".html", ".htm"):
+            raise UsageError(f"{output} exists and isn't a page; name a .html file")
+
+
+def _gather(arguments: argparse.Namespace) -> list["TargetReport"]:
+    from linkorder.report.analysis import report_binary, report_build
+
+    if arguments.binary:
+        return [report_binary(arguments.binary, arguments.profile, arguments.order)]
+    return report_build(build_folder(arguments), arguments.targets)
+
+
+def _name_next_step(arguments: argparse.Namespace, reports: list["TargetReport"]) -> None:
+    if arguments.json or arguments.binary:
+        return
+    ordered = [(report.before.hot_pages, report.target) for report in reports if report.before]
+    if not ordered:
+        messages.say(f"next: {with_build_option(arguments, 'doctor')}")
+        return
+    page = "" if arguments.output else "add `-o report.html` for the charts, or "
+    compare = with_build_option(arguments, "compare", max(ordered)[1])
+    messages.say(f"next: {page}measure the time with `{compare}`")

@@ -1,0 +1,110 @@
+"""Links a target with each algorithm, and times a workload on every result."""
+
+import filecmp
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from linkorder import algorithms, messages
+from linkorder.compare.paired import Sample, interleave, measure_workload
+from linkorder.compare.ranking import PLAIN, Candidate, Comparison, rank
+from linkorder.compare.stand_ins import StandIns, stand_ins_for
+from linkorder.config import Command, Settings
+from linkorder.errors import LinkOrderError, UsageError
+from linkorder.record.workload import Workload
+from linkorder.recorded import evidence_of, link_record, survey_record
+from linkorder.report.layout import Layout
+from linkorder.report.targets import choose_targets
+from linkorder.state import LinkRecord, find_records
+from linkorder.training import workload_of
+
+FEWEST_RUNS = 3
+DEFAULT_RUNS = range(10, 41)
+DEFAULT_SECONDS = 60
+
+
+def compare_algorithms(
+    build: Path,
+    target: str,
+    command: Sequence[str] = (),
+    names: Sequence[str] = (),
+    runs: int | None = None,
+) -> Comparison:
+    """`command` stands for the target's workload, and `names` for every algorithm."""
+    if runs is not None and runs < FEWEST_RUNS:
+        raise UsageError(f"an interval needs at least {FEWEST_RUNS} runs")
+    [(record, settings)] = choose_targets(build, [target])
+    wanted = [algorithms.canonical_name(name) for name in names] or [
+        name for name in algorithms.names() if name != "user" or settings.order
+    ]
+    workload = _choose_workload(build, record, settings, command)
+    with stand_ins_for(Path(record.output)) as stand_ins:
+        links, skipped = _link_each(record, settings, wanted, stand_ins)
+
+        def run(link: Path) -> Sample:
+            stand_ins.install(link)
+            return measure_workload(workload)
+
+        seconds = 0.0
+        for link, candidate in links.items():
+            name = candidate.algorithms[0]
+            with messages.progress(f"warming up {name}"), stand_ins.expecting_use(link):
+                try:
+                    seconds += run(link).seconds
+                except LinkOrderError as error:
+                    raise LinkOrderError(f"with `algorithm: {name}`, {error}") from None
+        # The number is fixed beforehand: to stop at a good result would make the intervals lie.
+        rounds = runs or min(DEFAULT_RUNS, key=lambda n: abs(n * seconds - DEFAULT_SECONDS))
+        samples = interleave({link.name: partial(run, link) for link in links}, rounds)
+    candidates = [replace(one, samples=samples[link.name]) for link, one in links.items()]
+    return rank(target, candidates, skipped, settings.algorithm)
+
+
+def _choose_workload(
+    build: Path, record: LinkRecord, settings: Settings, command: Sequence[str]
+) -> Workload:
+    if record.cross:
+        raise LinkOrderError(
+            f"{record.target} is built for another machine, so it can't be timed here; "
+            "`linkorder report` predicts its gain"
+        )
+    if command:
+        own = replace(settings, train=(Command(command),), server=None, ready=None)
+        return replace(workload_of(record, own, find_records(build)), folder=Path.cwd())
+    if not settings.train:
+        raise UsageError(f"{record.target} has no `train` commands; give a command after `--`")
+    return workload_of(record, settings, find_records(build))
+
+
+def _link_each(
+    record: LinkRecord, settings: Settings, names: list[str], stand_ins: StandIns
+) -> tuple[dict[Path, Candidate], dict[str, str]]:
+    """The distinct links, the plain one first; and the reason for each algorithm that failed."""
+    output = stand_ins.folder / "new" / Path(record.output).name
+    with messages.progress("linking without an order"):
+        survey = survey_record(record, output)
+        binding = evidence_of(record, survey).binding
+
+    def candidate(name: str, layout: Layout) -> Candidate:
+        return Candidate([name], layout.hot_pages(binding), layout.predicted_misses(binding))
+
+    links = {stand_ins.adopt(output): candidate(PLAIN, Layout.as_linked(survey.program))}
+    skipped = {}
+    for name in (name for name in dict.fromkeys(names) if name != PLAIN):
+        options = settings.options if name == settings.algorithm else {}
+        try:
+            with messages.progress(f"linking with {name}"):
+                link_record(record, replace(settings, algorithm=name, options=options), output)
+        except LinkOrderError as error:
+            skipped[name] = str(error).removeprefix(f"{name} can't run: ")
+            continue
+        if same := next((link for link in links if filecmp.cmp(link, output, False)), None):
+            links[same].algorithms.append(name)
+        else:
+            layout = Layout.of_binary(survey.program, output)
+            links[stand_ins.adopt(output)] = candidate(name, layout)
+    if skipped.keys() == set(names) - {PLAIN}:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in skipped.items())
+        raise LinkOrderError(f"there is nothing to compare the plain link with{reasons}")
+    return links, skipped

@@ -1,0 +1,108 @@
+"""Checks a project's configuration, its profiles and its last build."""
+
+import os
+import shutil
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+from linkorder.build.adapter import load_adapters
+from linkorder.config import Config, Settings, find_config, load_config
+from linkorder.doctor import Finding
+from linkorder.errors import ConfigError, LinkOrderError
+from linkorder.messages import count
+from linkorder.profile.fit import STALE_BELOW
+from linkorder.profile.read import read_profiles
+from linkorder.report.wording import percent
+from linkorder.state import LinkRecord, find_records
+
+
+def check_project(source: Path, config_path: Path | None, build: Path) -> Iterator[Finding]:
+    yield from _check_build_systems(source)
+    try:
+        config_path = config_path or find_config(source)
+    except ConfigError:
+        yield Finding("note", "configuration", "there is none yet", "run `linkorder init`")
+        return
+    try:
+        config = load_config(config_path)
+    except ConfigError as error:
+        yield Finding("problem", "configuration", str(error), "correct the file")
+        return
+    entries = count(len(config.targets), "target")
+    yield Finding("ok", "configuration", f"{os.path.relpath(config.path)} is valid, with {entries}")
+    newest = {
+        record.target: record
+        for record in reversed(find_records(build))
+        if os.path.realpath(record.config) == os.path.realpath(config.path)
+    }
+    for entry in config.targets:
+        records = [record for name, record in newest.items() if config.entry_for(name) == entry]
+        yield from _check_entry(config, entry, records)
+        if newest and not records and config.targets[entry].algorithm != "none":
+            fix = "check the entry's name, and build it"
+            yield Finding("note", entry, f"nothing under {build} was linked for it", fix)
+
+
+def _check_build_systems(source: Path) -> Iterator[Finding]:
+    path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+    for adapter in load_adapters():
+        if adapter.detects(source):
+            if program := shutil.which(adapter.name.lower(), path=path):
+                yield Finding("ok", "build system", f"{adapter.name} is {program}")
+            else:
+                text = f"the project has {adapter.name} files, but it isn't on PATH"
+                yield Finding("note", "build system", text, f"install {adapter.name}")
+
+
+def _check_entry(config: Config, entry: str, records: list[LinkRecord]) -> Iterator[Finding]:
+    if config.targets[entry].algorithm == "none":
+        return
+    is_glob = not set("*?[").isdisjoint(entry)
+    settings = config.targets[entry] if is_glob else config.settings_for(entry) or Settings()
+    yield from _check_commands(entry, settings, config.path.parent)
+    binary = Path(records[0].symbols) if records else None
+    for path in settings.files():
+        is_default = path == config.default_profile(entry)
+        if path.is_file() and path.stat().st_size:
+            yield from _check_file(entry, path, binary)
+        elif settings.train and settings.algorithm != "user" and path == settings.profile[0]:
+            yield Finding("ok", entry, "`linkorder build` will train it")
+        elif not is_default:
+            yield Finding("problem", entry, f"{path} is missing or empty", "correct the path")
+        elif not records:
+            fix = "add a `train` command, unless Clang's PGO compiles it"
+            yield Finding("note", entry, "it has no profile and no `train` command", fix)
+    yield from map(_check_link, records)
+
+
+def _check_commands(entry: str, settings: Settings, folder: Path) -> Iterator[Finding]:
+    commands = filter(None, [*settings.train, settings.server, settings.ready])
+    for program in dict.fromkeys(words[0] for words in commands if "{" not in words[0]):
+        if not shutil.which(folder / program if os.sep in program else program):
+            # A path may be that of a file which the build has yet to make.
+            text = f"its command `{program}` is missing, or not executable"
+            fix = f"install it, or give its path from {folder}"
+            yield Finding("note" if os.sep in program else "problem", entry, text, fix)
+
+
+def _check_file(entry: str, path: Path, binary: Path | None) -> Iterator[Finding]:
+    warnings: list[str] = []
+    try:
+        profile = read_profiles([path], binary, warn=warnings.append)
+    except (LinkOrderError, OSError) as error:
+        yield Finding("problem", entry, str(error), "replace the file, or delete it and train")
+        return
+    yield Finding("ok", entry, f"{path.name} names {count(len(profile.functions), 'function')}")
+    yield from (Finding("note", entry, warning, f"see {path}") for warning in warnings)
+
+
+def _check_link(record: LinkRecord) -> Finding:
+    outcome = record.outcome
+    if not outcome.ordered:
+        fix = "mend that, and run `linkorder build`"
+        return Finding("problem", record.target, f"its last link was {outcome.summary()}", fix)
+    if outcome.match_share < STALE_BELOW:
+        text = f"only {percent(outcome.match_share)} of {outcome.source} still matches"
+        return Finding("note", record.target, text, "run `linkorder train`, and build again")
+    return Finding("ok", record.target, outcome.summary())

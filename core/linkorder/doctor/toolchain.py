@@ -1,0 +1,135 @@
+"""Tries the compilers, the linkers and the recorder on a small program."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from linkorder.build.compilers import identify
+from linkorder.build.platforms import platform_of, this_platform
+from linkorder.build.tools import run_tool
+from linkorder.config import FILE_NAME, load_config
+from linkorder.doctor import Finding
+from linkorder.errors import LinkOrderError
+from linkorder.recorded import link_record
+from linkorder.state import LinkRecord
+from linkorder.training import train
+
+_PROBE = """\
+#ifdef __cplusplus
+extern "C" {
+#endif
+int first(int x) { return x + 1; }
+int second(int x) { return x * 2; }
+int third(int x) { return x - 2; }
+#ifdef __cplusplus
+}
+#endif
+int main(void) { return third(second(first(0))); }
+"""
+_FILES = {
+    "probe.c": _PROBE,
+    "probe.cpp": _PROBE,
+    "probe.order": "third\nmain\nfirst\n",
+    FILE_NAME: "targets:\n  probe: {algorithm: user, order: probe.order, train: ['{target}']}\n",
+}
+_LINKERS = {"bfd": "binutils", "gold": "binutils", "lld": "lld", "mold": "mold"}
+_OTHER_PROFILES = "or name a profile from perf or callgrind under `profile:`"
+
+
+def check_toolchain(scratch: Path) -> Iterator[Finding]:
+    if not this_platform().elf:
+        yield Finding("problem", "platform", "its programs aren't ELF", "build on or for Linux")
+        return
+    for name, text in _FILES.items():
+        (scratch / name).write_text(text)
+    yield _check_compiler("C++ compiler", "CXX", ["c++", "g++", "clang++"], scratch)[0]
+    finding, compiler = _check_compiler("C compiler", "CC", ["cc", "gcc", "clang"], scratch)
+    yield finding
+    if compiler:
+        yield from _check_linkers(compiler, scratch)
+        yield _check_recorder(compiler, scratch)
+        yield _check_pgo(compiler)
+    if not shutil.which("c++filt"):
+        yield Finding("note", "c++filt", "not found, so names stay mangled", "install binutils")
+
+
+def _check_compiler(
+    subject: str, variable: str, defaults: list[str], scratch: Path
+) -> tuple[Finding, tuple[str, ...]]:
+    """With the compiler's command, if it works."""
+    chosen = os.environ.get(variable, "").strip()
+    name = chosen or next(filter(shutil.which, defaults), defaults[0])
+    try:
+        command = tuple(shlex.split(name))
+        compiler = identify([command])
+        source = "probe.c" if variable == "CC" else "probe.cpp"
+        flags = ["-ffunction-sections", "-c", source, "-o", f"{source}.o"]
+        run_tool([*command, *flags], folder=scratch, capture=True)
+    except (LinkOrderError, OSError, ValueError) as error:
+        fix = f"correct {variable}, or unset it" if chosen else "install GCC or Clang"
+        is_needed = chosen or variable == "CC"
+        return Finding("problem" if is_needed else "note", subject, str(error), fix), ()
+    version = compiler.version.strip('"')
+    family = "" if "clang" in version.lower() else f"{type(compiler).__name__.upper()} "
+    return Finding("ok", subject, f"{name} is {family}{version}"), command
+
+
+def _check_linkers(compiler: tuple[str, ...], scratch: Path) -> Iterator[Finding]:
+    try:
+        default = _link_ordered(compiler, scratch)
+        yield Finding("ok", "linker", f"{default}, the default, follows an order")
+    except (LinkOrderError, ValueError) as error:
+        default = ""
+        fix = "install the C library's development files, and one of GNU ld, gold, lld and mold"
+        yield Finding("problem", "linker", str(error), f"{fix}; check LDFLAGS")
+    for name, package in _LINKERS.items():
+        if shutil.which(f"ld.{name}"):
+            option = f"-fuse-ld={name}"
+            try:
+                if (linker := _link_ordered(compiler, scratch, option)) != default:
+                    yield Finding("ok", "linker", f"{linker}, with {option}, follows an order")
+            except (LinkOrderError, ValueError) as error:
+                yield Finding("note", "linker", f"{option}: {error}", f"update {package} to use it")
+
+
+def _link_command(compiler: tuple[str, ...], *options: str) -> list[str]:
+    flags = shlex.split(os.environ.get("LDFLAGS", ""))
+    return [*compiler, *flags, *options, "probe.c.o", "-o", "probe"]
+
+
+def _probe_record(scratch: Path, command: list[str]) -> LinkRecord:
+    output, config = str(scratch / "probe"), str(scratch / FILE_NAME)
+    return LinkRecord("probe", config, output, command, str(scratch), output, str(scratch))
+
+
+def _link_ordered(compiler: tuple[str, ...], scratch: Path, *options: str) -> str:
+    """Returns the linker's name."""
+    record = _probe_record(scratch, _link_command(compiler, *options))
+    settings = load_config(Path(record.config)).targets["probe"]
+    return link_record(record, settings, scratch / "ordered").linker
+
+
+def _check_recorder(compiler: tuple[str, ...], scratch: Path) -> Finding:
+    if platform_of(compiler, ()).cross:
+        fix = "run `linkorder record` on that machine, and commit the profile"
+        return Finding("note", "recorder", "CC builds for another machine", fix)
+    record = _probe_record(scratch, [])
+    try:
+        run_tool([*compiler, "probe.c.o", "-o", "probe"], folder=scratch, capture=True)
+        settings = load_config(Path(record.config)).settings_for("probe")
+        assert settings
+        train(record, settings)
+    except (LinkOrderError, OSError) as error:
+        return Finding("problem", "recorder", str(error), f"mend that, {_OTHER_PROFILES}")
+    return Finding("ok", "recorder", "it recorded a test program")
+
+
+def _check_pgo(compiler: tuple[str, ...]) -> Finding:
+    try:
+        identify([compiler]).check_tools()
+    except LinkOrderError as error:
+        text, _, fix = str(error).partition("; ")
+        return Finding("note", "PGO", text, f"for `pgo: true`, {fix}")
+    return Finding("ok", "PGO", "`pgo: true` has its tools")

@@ -1,0 +1,123 @@
+"""Reports on the targets of a build, or on any binary."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from linkorder import messages
+from linkorder.algorithms.problem import Clusters
+from linkorder.binding import Binding
+from linkorder.config import Settings
+from linkorder.errors import LinkOrderError
+from linkorder.order_cache import cached_order
+from linkorder.ordering import Evidence, compute_order, gather_evidence
+from linkorder.planning import MAX_MISPLACED_SHARE
+from linkorder.program import program_of_binary
+from linkorder.recorded import evidence_of, survey_record
+from linkorder.report.figures import describe_layout, executions_of, too_small_to_gain
+from linkorder.report.functions import describe_functions, placed_units
+from linkorder.report.layout import Layout
+from linkorder.report.model import Freshness, TargetReport
+from linkorder.report.targets import choose_targets
+from linkorder.state import LinkRecord, state_folder
+
+_OUT_OF_DATE = "the profile, the settings or the objects have changed since the link; build again"
+
+
+def report_build(build: Path, names: Sequence[str] = ()) -> list[TargetReport]:
+    """The named targets, or all but those that `algorithm: none` leaves alone."""
+    reports = []
+    for record, settings in choose_targets(build, names):
+        outcome = record.outcome
+        report = TargetReport(
+            record.target, record.output, outcome.ordered, outcome.algorithm, outcome.linker
+        )
+        if not outcome.ordered:
+            report.problem = outcome.summary()
+        else:
+            try:
+                with messages.progress(record.target), tempfile.TemporaryDirectory() as scratch:
+                    _study_link(report, record, settings, Path(scratch))
+            except LinkOrderError as error:
+                report.problem = f"ordered, but that link can't be repeated: {error}"
+        reports.append(report)
+    return reports
+
+
+def report_binary(
+    binary: Path, profiles: Sequence[Path], order: Path | None = None
+) -> TargetReport:
+    """The binary as it is linked and, given an order list, as it would be in that order."""
+    report = TargetReport(binary.name, str(binary.absolute()))
+    with messages.progress(f"studying {binary.name}"):
+        program = program_of_binary(binary)
+        evidence = gather_evidence(program, profiles, binary)
+        if order is None:
+            _fill(report, evidence, None, Layout.as_linked(program), None)
+            return report
+        listed = gather_evidence(program, [order], binary)
+        evidence.warnings += listed.warnings
+        units = listed.binding.units_of(compute_order(listed.binding, "user", {})[1])
+        node_of = {unit: n for n, node in enumerate(evidence.binding.nodes) for unit in node}
+        nodes = list(dict.fromkeys(node_of[unit] for unit in units if unit in node_of))
+        report.ordered, report.algorithm = True, order.name
+        after = Layout.of_order(program, units)
+        _fill(report, evidence, Layout.as_linked(program), after, [nodes])
+    return report
+
+
+def _study_link(
+    report: TargetReport, record: LinkRecord, settings: Settings, scratch: Path
+) -> None:
+    """The link keeps no unordered binary, so it is run once more."""
+    with messages.progress("linking without an order"):
+        survey = survey_record(record, scratch / "plain" / Path(record.output).name)
+    with messages.progress("reading the profile"):
+        evidence = evidence_of(record, survey)
+        clusters = _repeat_order(evidence.binding, record, settings, scratch)
+    with messages.progress("comparing the layouts"):
+        order = evidence.binding.units_of(clusters)
+        after = Layout.of_binary(survey.program, Path(record.symbols), order)
+        misplaced = len(order) - len(placed_units(after, order)) - record.outcome.functions_left
+        is_current = misplaced <= MAX_MISPLACED_SHARE * len(order)
+        if not is_current:
+            evidence.warnings.append(_OUT_OF_DATE)
+        before = Layout.as_linked(survey.program)
+        _fill(report, evidence, before, after, clusters if is_current else None)
+
+
+def _repeat_order(
+    binding: Binding, record: LinkRecord, settings: Settings, scratch: Path
+) -> Clusters:
+    """Through a copy of the link's cache, since a report writes nothing in the build."""
+    cache = state_folder(Path(record.state_root), Path(record.output)) / "order.json"
+    if cache.exists():
+        shutil.copy(cache, scratch)
+    return cached_order(binding, settings, scratch)[1]
+
+
+def _fill(
+    report: TargetReport,
+    evidence: Evidence,
+    before: Layout | None,
+    after: Layout,
+    clusters: Clusters | None,
+) -> None:
+    binding = evidence.binding
+    executions = executions_of(binding)
+    report.profile = Freshness(
+        evidence.source, evidence.match_share, len(binding.profile.functions), evidence.warnings
+    )
+    report.before = describe_layout(binding, before, executions) if before else None
+    report.after = describe_layout(binding, after, executions, clusters)
+    report.functions, report.clusters = describe_functions(binding, after, executions, clusters)
+    reason = too_small_to_gain((report.before or report.after).hot_pages)
+    report.too_small = bool(reason)
+    if report.before:
+        saved = report.before.hot_pages - report.after.hot_pages
+        report.verdict = reason or "The hot code is large enough for its order to change the time."
+        if saved > 0:
+            report.verdict += f" The order saves {messages.count(saved, 'page')} of memory."
+    else:
+        report.verdict = reason.replace(" unordered", "")

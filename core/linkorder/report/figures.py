@@ -1,0 +1,99 @@
+"""The figures and curves of one layout, and what they mean for the program."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from linkorder.algorithms.graph import call_site, execution_counts
+from linkorder.algorithms.prediction import TLB_ENTRIES
+from linkorder.algorithms.problem import Clusters, Problem
+from linkorder.binding import Binding
+from linkorder.messages import count
+from linkorder.report.layout import Layout
+from linkorder.report.model import LayoutReport
+from linkorder.report.statistics import layout_statistics
+from linkorder.verify import PAGE_SIZE
+
+SECOND_LEVEL_ENTRIES = 1536
+"""Of the TLB behind the iTLB, in x86-64 processors since Skylake; newer ones have more."""
+
+_CURVE_POINTS = 200
+_DISTANCES = [64 * 8**power for power in range(7)]
+
+
+def executions_of(binding: Binding) -> dict[int, int]:
+    """For each profiled function, by its address in the program. At least 1."""
+    counts = execution_counts(binding.problem)
+    of_unit = {unit: round(counts[n]) for n, node in enumerate(binding.nodes) for unit in node}
+    return {
+        function.address: max(of_unit.get(unit, 1), 1) if unit else 1
+        for functions in binding.matches
+        for function in functions
+        for unit in [binding.program.unit_at(function.address)]
+    }
+
+
+def describe_layout(
+    binding: Binding, layout: Layout, executions: dict[int, int], clusters: Clusters | None = None
+) -> LayoutReport:
+    starts = layout.node_starts(binding)
+    return LayoutReport(
+        hot_pages=layout.hot_pages(binding),
+        predicted_misses=layout.predicted_misses(binding),
+        statistics=layout_statistics(binding.problem, starts, clusters),
+        page_heat=_page_heat(layout, executions),
+        startup_curve=_startup_curve(binding, layout),
+        call_distances=_call_distances(binding.problem, starts),
+    )
+
+
+def too_small_to_gain(hot_pages: int) -> str:
+    """Why no order will save much time on a program with this many hot pages; or nothing."""
+    pages = count(hot_pages, "page")
+    if hot_pages <= TLB_ENTRIES:
+        return f"The hot code is too small to gain time: it fits in the iTLB unordered ({pages})."
+    if hot_pages <= SECOND_LEVEL_ENTRIES:
+        return (
+            "The hot code is too small to gain much time: it fits in the second-level TLB "
+            f"unordered ({pages}), so its misses are cheap."
+        )
+    return ""
+
+
+def _pages_of(address: int, size: int) -> range:
+    return range(address // PAGE_SIZE, (address + max(size, 1) - 1) // PAGE_SIZE + 1)
+
+
+def _page_heat(layout: Layout, executions: dict[int, int]) -> list[int]:
+    """Pages without code are left out: sections may lie gigabytes apart."""
+    heat: dict[int, int] = {}
+    for function in layout.program.functions:
+        if (address := layout.addresses.get(function.address)) is not None:
+            own = executions.get(function.address, 0)
+            for page in _pages_of(address, function.size):
+                if own > heat.get(page, -1):
+                    heat[page] = own
+    return [heat[page] for page in sorted(heat)]
+
+
+def _startup_curve(binding: Binding, layout: Layout) -> list[tuple[int, int]]:
+    """Of the profile's first run."""
+    run = [found for f in next(iter(binding.profile.runs), []) if (found := binding.matches[f])]
+    step = len(run) // _CURVE_POINTS + 1
+    pages: set[int] = set()
+    curve = []
+    for number, functions in enumerate(run, 1):
+        for extent in layout.extents(functions):
+            pages.update(_pages_of(*extent))
+        if number % step == 0 or number == len(run):
+            curve.append((number, len(pages)))
+    return curve
+
+
+def _call_distances(problem: Problem, starts: Sequence[int]) -> list[tuple[int, int]]:
+    limits = [*_DISTANCES, 1 << 48]
+    calls: Counter[int] = Counter()
+    for caller, callee, weight in problem.calls:
+        if caller != callee:
+            distance = abs(starts[callee] - starts[caller] - call_site(problem.sizes[caller]))
+            calls[next((limit for limit in limits if distance <= limit), limits[-1])] += weight
+    return [(limit, calls[limit]) for limit in limits] if calls.total() else []
