@@ -10,6 +10,9 @@ from linkorder.profile.match import Matches, match_functions
 from linkorder.profile.model import Call, Profile, Windows
 from linkorder.program import Program, Unit
 
+WORTH_NUMPY = 1_000_000
+"""Window members that take as long one by one as NumPy takes to import."""
+
 
 @dataclass
 class Binding:
@@ -87,9 +90,17 @@ def _bind_windows(windows: Windows, node_of: dict[int, int], offsets: dict[int, 
             bound.site_offsets.append(min(offsets[function] + offset, 2**32 - 1))
     if len(bound.site_functions) == len(new_site):
         bound.members, bound.starts = windows.members, windows.starts
-        return bound
-    for start, end in pairwise(windows.starts):
-        sites = map(new_site.__getitem__, windows.members[start:end])
-        bound.members += array("I", [site for site in sites if site >= 0])
-        bound.starts.append(len(bound.members))
+    elif len(windows.members) > WORTH_NUMPY:
+        import numpy as np
+
+        members = np.array(new_site, np.int32)[np.asarray(windows.members)]
+        starts = np.asarray(windows.starts)
+        gone_before = np.searchsorted(np.flatnonzero(members < 0), starts)
+        bound.members = array("I", members[members >= 0].tobytes())
+        bound.starts = array("I", (starts - gone_before).tolist())
+    else:
+        for start, end in pairwise(windows.starts):
+            sites = map(new_site.__getitem__, windows.members[start:end])
+            bound.members += array("I", [site for site in sites if site >= 0])
+            bound.starts.append(len(bound.members))
     return bound

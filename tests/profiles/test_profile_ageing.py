@@ -1,15 +1,17 @@
 """Profiles that outlive their build, and profiles of other programs, through the launcher."""
 
 import shutil
+from array import array
 
 import pytest
 from profiled import addresses_of
 
 from link.linking import c_functions, c_main, compile_all, link, link_ordered, want_order
+from linkorder import binding
 from linkorder.elf.functions import Function
 from linkorder.profile.match import match_functions
-from linkorder.profile.model import FunctionId, Profile
-from linkorder.program import Program
+from linkorder.profile.model import FunctionId, Profile, Windows
+from linkorder.program import Program, Unit
 from support import assert_placed, layout, linkorder, run, write
 
 CONFIG = "targets:\n  app:\n    algorithm: startup\n    profile: app.profile\n"
@@ -92,7 +94,8 @@ def test_gccs_clones_are_ordered_without_their_cold_parts(tmp_path, before, afte
     assert {"scale", "scale.constprop.0.isra.0", "scale.constprop.0.isra.0.cold"} <= seen
     after_main = names[names.index("main") + 1 :]
     assert after_main[0] == ("scale" if after == "-O0" else "scale.constprop.0.isra.0")
-    assert not after_main[1].endswith(".cold") or "idle" in after_main
+    cold_parts = [index for index, name in enumerate(names) if name.endswith(".cold")]
+    assert all(abs(index - names.index(after_main[0])) > 1 for index in cold_parts)
 
 
 def test_a_weeks_old_profile_orders_the_rest(tmp_path):
@@ -103,6 +106,19 @@ def test_a_weeks_old_profile_orders_the_rest(tmp_path):
     assert "warning: app: 50% of app.profile still matches" in warning
     assert "10 functions placed" in summary
     assert_placed(tmp_path / "app", names[::-1])
+
+
+@pytest.mark.parametrize("worth_numpy", [0, 100])
+def test_windows_lose_only_the_functions_that_are_gone(monkeypatch, worth_numpy):
+    monkeypatch.setattr(binding, "WORTH_NUMPY", worth_numpy)
+    functions = [Function("a", "", 0, 4, 1, 1), Function("b", "", 4, 4, 1, 1)]
+    program = Program([Unit(0, 8, ".text", "a.o")], functions)
+    columns = [0, 1, 2], [0, 0, 3], [0, 1, 2, 1, 1, 2], [0, 3, 4, 6]
+    windows = Windows(*(array("I", column) for column in columns))
+    profile = Profile(list(map(FunctionId, ["a", "gone", "b"])), windows=windows)
+    bound = binding.bind(profile, program).problem.windows
+    assert (list(bound.site_functions), list(bound.site_offsets)) == ([0, 0], [0, 7])
+    assert (list(bound.members), list(bound.starts)) == ([0, 1, 1], [0, 2, 2, 3])
 
 
 def test_another_build_folder_and_a_moved_file(tmp_path):

@@ -23,7 +23,7 @@ from link.linking import link
 from linkorder.errors import InputError
 from support import layout, linkorder, run, write
 
-ROUNDS = 1_000_000
+ROUNDS = 3_000_000
 
 
 def record(folder, output, *options):

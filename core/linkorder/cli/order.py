@@ -49,6 +49,9 @@ def run(arguments: argparse.Namespace) -> int:
     algorithm = algorithms.canonical_name(arguments.algorithm)
     options = _read_options(algorithm, arguments.option)
     inputs = arguments.inputs + arguments.command
+    if arguments.output and arguments.output.exists():
+        for path in filter(arguments.output.samefile, inputs):
+            raise UsageError(f"the output would replace the input {path}")
     binary = Path(inputs[0]) if len(inputs) == 1 and _is_linked(Path(inputs[0])) else None
     program = program_of_binary(binary) if binary else program_of_objects(inputs)
     evidence = gather_evidence(program, arguments.profile, binary)

@@ -10,9 +10,19 @@ from linkorder.profile.tools import output_of
 _MANGLED = re.compile(r"_[ZR][\w.$]+", re.ASCII)
 
 
+def demangle(symbols: Iterable[str], *options: str) -> dict[str, str]:
+    """The readable name of each symbol that is mangled. `options` are those of `c++filt`."""
+    mangled = list(filter(_MANGLED.fullmatch, dict.fromkeys(symbols)))
+    if not mangled:
+        return {}
+    given = encode("\n".join([*mangled, ""]))
+    with output_of(["c++filt", "--no-verbose", *options], "demangling names", given) as output:
+        return {symbol: decode(line[:-1]) for line, symbol in zip(output, mangled, strict=False)}
+
+
 class Demangled:
     def __init__(self, symbols: Iterable[str]) -> None:
-        self._symbols = list(filter(_MANGLED.fullmatch, dict.fromkeys(symbols)))
+        self._symbols = list(symbols)
 
     def with_parameters(self, name: str) -> list[str]:
         """As callgrind and `nm -C` print names, where a clone's suffixes are kept."""
@@ -34,14 +44,9 @@ class Demangled:
         return self._index("--no-params")
 
     def _index(self, *options: str) -> dict[str, list[str]]:
-        if not self._symbols:
-            return {}
-        command = ["c++filt", "--no-verbose", *options]
-        given = encode("\n".join([*self._symbols, ""]))
         index: dict[str, list[str]] = {}
-        with output_of(command, "matching demangled names", given) as output:
-            for line, symbol in zip(output, self._symbols, strict=False):
-                index.setdefault(_key(decode(line[:-1])), []).append(symbol)
+        for symbol, name in demangle(self._symbols, *options).items():
+            index.setdefault(_key(name), []).append(symbol)
         return index
 
 
