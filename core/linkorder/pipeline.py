@@ -107,9 +107,9 @@ def _link_ordered(link: Link, stage: Stage) -> None:
     stage.publish()
 
 
-def profile_files(config: Config, target: str) -> list[Path]:
+def profile_files(config: Config, target: str, settings: Settings | None = None) -> list[Path]:
     """The files to order by. None means the objects' profile sections."""
-    settings = config.settings_for(target) or Settings()
+    settings = settings or config.settings_for(target) or Settings()
     files = list(settings.files())
     missing = [path for path in files if not _has_content(path)]
     if missing == files == [config.default_profile(target)]:
@@ -177,7 +177,7 @@ def _make_plan(
     evidence = gather_evidence(survey.program, files, survey.binary)
     forget_plan(link.folder)
     plan = make_plan(stage, survey, evidence, link.settings, link.folder)
-    if plan.layout:  # Otherwise the linker's own layout won, which any change can overturn.
+    if plan.layout:
         plan.key = key
         plan.save(link.folder)
     return plan

@@ -50,6 +50,7 @@ class Plan:
     length: int = 0
     """The bytes from the anchor to the block's end."""
     layout: str = ""
+    """A digest of the profiled symbols. Without one, the plan can't be reused."""
 
     @property
     def originals(self) -> dict[str, str]:

@@ -37,7 +37,8 @@ def make_plan(
     """Leaves the checked binary on the stage. `folder` takes the files that the plan reads."""
     algorithm, clusters = cached_order(evidence.binding, settings, folder)
     order = evidence.binding.units_of(clusters)
-    entry = _entry_at_start(stage, survey)
+    boot = _own_boot_code(stage, survey)
+    entry = [unit for unit in boot if survey.elf.entry == survey.section.address]
     arrangement = _arrange(stage, survey, [*entry, *order] if order else [], folder)
     plan = Plan(
         command=list(arrangement.command.words),
@@ -62,13 +63,15 @@ def make_plan(
         arrangement.check(elf)
     _check_order(plan, arrangement, evidence.binding, order, elf)
     _note_inputs(plan, arrangement, survey, evidence)
+    if boot:
+        plan.layout = ""  # Only a plain link shows whether that code has to be first.
     return plan
 
 
-def _entry_at_start(stage: Stage, survey: Survey) -> list[Unit]:
-    """Boot code is often just the first object, and is started by its address."""
+def _own_boot_code(stage: Stage, survey: Survey) -> list[Unit]:
+    """It is often just the first object, and is started by its address."""
     unit = survey.program.unit_at(survey.elf.entry)
-    if stage.command.is_shared or not unit or survey.elf.entry != survey.section.address:
+    if stage.command.is_shared or not unit:
         return []
     return [unit] if unit.movable and "crt1" not in os.path.basename(unit.source) else []
 
@@ -80,7 +83,10 @@ def _arrange(stage: Stage, survey: Survey, order: list[Unit], folder: Path) -> A
         backend = import_module(f"linkorder.linkers.{_BACKENDS[survey.linker]}")
         backend.arrange(arrangement, survey, folder)
         if not arrangement.placed:
-            raise LinkOrderError(f"{survey.linker} can't move any of the profiled code")
+            raise LinkOrderError(
+                f"{survey.linker} can't move any of the profiled code; "
+                "compile it before the link, with -ffunction-sections"
+            )
     return arrangement
 
 

@@ -31,10 +31,11 @@ def survey_record(record: LinkRecord, output: Path) -> Survey:
     return survey._replace(binary=output)
 
 
-def evidence_of(record: LinkRecord, survey: Survey) -> Evidence:
-    """The target's profile, laid over the surveyed program."""
+def evidence_of(record: LinkRecord, survey: Survey, settings: Settings | None = None) -> Evidence:
+    """The profile that `settings` or else the YAML names, laid over the surveyed program."""
+    files = profile_files(load_config(Path(record.config)), record.target, settings)
     with _working_in(record.folder):
-        return gather_evidence(survey.program, _profile_files(record), survey.binary)
+        return gather_evidence(survey.program, files, survey.binary)
 
 
 def link_record(record: LinkRecord, settings: Settings, output: Path) -> Outcome:
@@ -43,14 +44,10 @@ def link_record(record: LinkRecord, settings: Settings, output: Path) -> Outcome
     with _stage_for(record, output.absolute()) as stage:
         survey = survey_link(stage)
         if settings.algorithm != "none":
-            evidence = evidence_of(record, survey)
+            evidence = evidence_of(record, survey, settings)
             outcome = make_plan(stage, survey, evidence, settings, stage.scratch / "plan").outcome
         stage.publish()
     return outcome
-
-
-def _profile_files(record: LinkRecord) -> list[Path]:
-    return profile_files(load_config(Path(record.config)), record.target)
 
 
 @contextmanager

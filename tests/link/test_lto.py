@@ -166,3 +166,21 @@ def test_the_launcher_in_the_linkers_place(tmp_path, flags):
     assert_placed(tmp_path / "app", ORDER)
     again = run(*command, cwd=tmp_path, env={"LINKORDER_VERBOSE": "1"})
     assert again.stderr.count("ld.bfd ") == 1
+
+
+@pytest.mark.parametrize("linker", ["lld", "bfd", "gold", "mold"])
+def test_a_static_that_thinlto_renames_with_another_hash(tmp_path, linker):
+    imported = with_helper("a").replace("__attribute__((noinline)) int a(", "int a(")
+    sources = {"main.c": c_main("a", "b1"), "a.c": imported, "b.c": SOURCES["b.c"]}
+    words = [*compile_all(tmp_path, sources, "-flto=thin", compiler="clang"), "-flto=thin"]
+    want_order(tmp_path, ["b1", "helper.llvm.1234", "main"])
+    link_ordered(tmp_path, linker, *words, compiler="clang")
+    (renamed,) = [name for name in layout(tmp_path / "app") if name.startswith("helper.llvm.")]
+    assert_placed(tmp_path / "app", ["b1", renamed, "main"])
+
+
+def test_gcc_lto_that_the_link_command_does_not_mention(tmp_path):
+    objects = compile_all(tmp_path, SOURCES, "-flto", "-fno-function-sections")
+    want_order(tmp_path, ORDER)
+    link_ordered(tmp_path, "bfd", *objects)
+    assert_placed(tmp_path / "app", ORDER)

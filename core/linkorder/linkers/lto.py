@@ -12,7 +12,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from linkorder.files import decode, encode
+from linkorder.files import decode, encode, map_file
 from linkorder.linkers.command import LinkCommand
 
 _RESOLUTION = "-plugin-opt=-fresolution="
@@ -134,23 +134,31 @@ class LlvmLto(Lto):
 
 
 def lto_of(command: LinkCommand, folder: Path) -> Lto:
-    """Asks the driver what it would run, but only if the command speaks of LTO."""
+    """Asks the driver what it would run, but only if there is a sign of LTO."""
+    driver_options = os.environ.get("COLLECT_GCC_OPTIONS", "")
+    is_lto = any(word.startswith("-flto") for word in command.words) or _has_gcc_ir(command)
     if command.is_bare_linker:
-        words = list(command.words)
-        is_gcc_lto = "'-flto" in os.environ.get("COLLECT_GCC_OPTIONS", "")
-    elif is_gcc_lto := any(word.startswith("-flto") for word in command.words):
+        words, is_lto = list(command.words), is_lto or "'-flto" in driver_options
+    elif is_lto:
         words = _driver_plan(command)
     else:
         return Lto(folder)
     options = [word.removeprefix("-plugin-opt=") for word in words if "-plugin-opt=" in word]
     if wrapper := next((option for option in options if option.endswith("lto-wrapper")), None):
-        return GccLto(folder, wrapper) if is_gcc_lto else Lto(folder)
+        return GccLto(folder, wrapper) if is_lto else Lto(folder)
     return LlvmLto(folder, is_plugin="-plugin" in words) if options else Lto(folder)
 
 
 def without_temporaries(command: LinkCommand) -> LinkCommand:
     """GCC gives the linker a new temporary file each time. `Lto.prepare` names another."""
     return command.edited(lambda word, _: _RESOLUTION if word.startswith(_RESOLUTION) else word)
+
+
+def _has_gcc_ir(command: LinkCommand) -> bool:
+    """GCC does LTO without being told to. The first object speaks for the rest."""
+    objects = (w for w in command.words if w.endswith(".o") and "crt" not in os.path.basename(w))
+    first = next(filter(os.path.isfile, objects), None)
+    return first is not None and map_file(Path(first)).rfind(b".gnu.lto_.opts") >= 0
 
 
 def _driver_plan(command: LinkCommand) -> list[str]:
