@@ -1,5 +1,6 @@
 """Finds links and compiles in SCons's dependency graph, and changes single ones."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ _LINK_ACTIONS = {
     "LDMODULECOM": ("module", "LDMODULE"),
 }
 _COMPILERS = {".c": "C", **dict.fromkeys((".C", ".cc", ".cpp", ".cxx", ".c++", ".C++"), "CXX")}
+# Where the link starts in a shell line. SCons itself reads a leading `@` or `-`.
+_LINK_START = re.compile(r"(?:\A[\s@-]*|(?:&&|;|\n)\s*)(?=[^;&\n]*\$\{?\w*(?:SOURCE|COM\b))")
+_ASSIGNMENT = re.compile(r"\w+=")
 
 
 @dataclass
@@ -98,6 +102,21 @@ def override(node: Node, **variables: Any) -> None:
     executor.overridelist = []
     executor.cleanup()
     node.clear_memoized_values()
+
+
+def with_launcher(link: Link, command: Any, launcher: str) -> Any:
+    """`command` is a line or a list of actions. None if no link shows in it."""
+    if isinstance(command, list):
+        for index, action in enumerate(command):
+            if (launched := with_launcher(link, action, launcher)) is not None:
+                return [*command[:index], launched, *command[index + 1 :]]
+    start = _LINK_START.search(command) if isinstance(command, str) else None
+    if start is None:
+        return None
+    before, rest = command[: start.end()], command[start.end() :]
+    linker = " ".join(expand(link.node, f"${link.linker_variable}"))
+    assigns = _ASSIGNMENT.match(rest) or _ASSIGNMENT.match(linker)
+    return f"{before}{launcher} {'env ' if assigns else ''}{rest}"
 
 
 def literal_words(node: Node, variable: str, words: Sequence[str]) -> str:

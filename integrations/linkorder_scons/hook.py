@@ -79,6 +79,8 @@ def _apply(fs: Any) -> None:
     for link in links:
         if choice := _choice_for(link):
             groups.setdefault(choice, []).append(link)
+    if _everywhere and not groups:  # The entries still have to be reported.
+        groups[_everywhere[0].choice] = []
     archives = graph.find_archives(files)
     plans = [(group, _ask(fs, choice, group, archives)) for choice, group in groups.items()]
     if path := os.environ.get(DESCRIBE_VARIABLE):
@@ -154,20 +156,18 @@ def _append(node: Node, variable: str, words: list[str]) -> None:
 
 def _launch(link: Link, target: dict[str, Any], plan: dict[str, Any]) -> None:
     node, env = link.node, link.node.get_build_env()
-    command = env[link.variable]
-    if not isinstance(command, str):
-        print(
-            f"linkorder: warning: {link.name}: not ordered: ${link.variable} isn't a string",
-            file=sys.stderr,
-        )
-        return
-    starts_with_assignment = "=" in "".join(graph.expand(node, f"${link.linker_variable}")[:1])
-    words = [target["script"], *["env"] * starts_with_assignment]
-    launcher = graph.literal_words(node, "_LINKORDER_LAUNCHER", words)
-    passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
     # `$(` and `$)` keep the path out of the signature, so that other checkouts share a cache.
-    variables = {link.variable: f"$( {launcher} $) {command}"}
-    graph.override(node, ENV={**passed, **env["ENV"], "PATH": _search_path(node)}, **variables)
+    launcher = f"$( {graph.literal_words(node, '_LINKORDER_LAUNCHER', [target['script']])} $)"
+    command = graph.with_launcher(link, env[link.variable], launcher)
+    if command is None:
+        problem = f"{link.name}: not ordered: ${link.variable} has no command that uses $SOURCES"
+        if target["on_error"] == "fail":
+            raise SCons.Errors.StopError(f"linkorder: {problem}.")
+        print(f"linkorder: warning: {problem}", file=sys.stderr)
+        return
+    passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+    environment = {**passed, **env["ENV"], "PATH": _search_path(node)}
+    graph.override(node, ENV=environment, **{link.variable: command})
 
     inputs = [node.fs.File(path) for path in target["inputs"]]
     stamp = _Stamp(target["stamp"], [file.abspath for file in inputs if not file.has_builder()])

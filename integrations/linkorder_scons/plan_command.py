@@ -80,6 +80,7 @@ def _describe(plan: Plan, target: TargetPlan, output: Path) -> dict[str, Any]:
         "stamp": __version__,
         "ordered": target.ordered,
         "pgo": settings.pgo,
+        "on_error": settings.on_error,
         "untrained": trains and not any(p.is_file() and p.stat().st_size for p in profile),
         "in_training": bool(settings.train) or target.name in plan.named_in_commands,
         "recorded": state_folder(plan.state, output).is_dir(),

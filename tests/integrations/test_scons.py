@@ -85,6 +85,23 @@ env.Program("other", ["app.c", "steps.c"])
     assert site.rebuilt(lambda: site.run("scons")) == set()
 
 
+def test_launcher_finds_the_link_in_a_longer_command(site):
+    targets = """
+objects = env.Object(["app.c", "steps.c"])
+link = "$LINK -o $TARGET $SOURCES"
+env.Program("quiet", objects, LINKCOM="@A=1 " + link)
+env.Program("shell", objects, LINKCOM=f"cd . && rm -f $TARGET; {link} && touch shell.done")
+env.Program("listed", objects, LINKCOM=["rm -f $TARGET", link, Touch("listed.done")])
+env.Program("app", objects, LINKCOM=lambda target, source, env: os.system("cc -o app *.o"))
+"""
+    create(site, targets, 'targets:\n  "*":\n    algorithm: user\n    order: app.order\n')
+    assert "warning: app: not ordered: $LINKCOM has no command" in site.run("scons").stderr
+    for name in ("quiet", "shell", "listed"):
+        site.assert_app_works(app=site.source / name)
+    assert len(list(site.source.glob("*.done"))) == 2
+    site.assert_app_is_plain()
+
+
 def test_cache_is_shared_between_checkouts_and_never_hides_a_profile(site, tmp_path):
     create(site, f"CacheDir({str(tmp_path / 'cache')!r})\n{APP}", APP_CONFIG)
     untrained = shutil.copytree(site.source, tmp_path / "untrained")
