@@ -23,23 +23,22 @@ JOBS = f"-j{os.environ.get('JOBS', os.cpu_count())}"
 class Workload(NamedTuple):
     arguments: list[str]
     folder: Path
-    stdin: Path = Path(os.devnull)
     prefix: tuple[str, ...] = ()
 
-    def command(self, binary: Path, tool: Sequence[str] = ()) -> list[str]:
-        return [*self.prefix, *tool, str(binary), *self.arguments]
+    def command(self, binary: Path | str, tool: Sequence[str] = ()) -> list[str]:
+        """It may be run from any folder."""
+        setting = [
+            "env",
+            "-C",
+            str(self.folder),
+            "-u",
+            "PYTHONDONTWRITEBYTECODE",
+            "PYTHONHASHSEED=0",
+        ]
+        return [*setting, *self.prefix, *tool, str(binary), *self.arguments]
 
-    def run(self, binary: Path, tool: Sequence[str] = ()) -> "subprocess.CompletedProcess[str]":
-        with open(self.stdin) as stdin:
-            return subprocess.run(
-                self.command(binary, tool),
-                cwd=self.folder,
-                env=os.environ | {"PYTHONHASHSEED": "0"},
-                stdin=stdin,
-                capture_output=True,
-                text=True,
-                check=True,
-            )
+    def run(self, binary: Path, tool: Sequence[str] = ()) -> str:
+        return run(self.folder, *self.command(binary, tool))
 
 
 class Built(NamedTuple):
@@ -69,10 +68,10 @@ def build(name: str, work: Path, flavour: str = "plain", flags: Sequence[str] = 
     return program.build(source, folder, ["-ffunction-sections", "-fdata-sections", *flags])
 
 
-def _run(folder: Path, *command: str | Path) -> str:
+def run(folder: Path, *command: str | Path) -> str:
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if result.returncode:
-        raise SystemExit(f"{command} failed:\n{result.stdout[-3000:]}{result.stderr[-3000:]}")
+        raise RuntimeError(f"{command[0]} failed:\n{result.stdout[-3000:]}{result.stderr[-3000:]}")
     return result.stdout
 
 
@@ -88,16 +87,16 @@ def _cmake(source: Path, folder: Path, flags: list[str], output: str, *options: 
     if not (folder / "build.ninja").exists():
         tools = ["-DCMAKE_CXX_COMPILER=clang++-19", f"-DCMAKE_EXE_LINKER_FLAGS={USE_LLD}"]
         tools.append(f"-DCMAKE_CXX_FLAGS={' '.join(flags)}")
-        _run(folder, "cmake", "-GNinja", source, *tools, *options)
-    _run(folder, "ninja", JOBS, output)
-    return _link_command(_run(folder, "ninja", "-t", "commands", output), output)
+        run(folder, "cmake", "-GNinja", source, *tools, *options)
+    run(folder, "ninja", JOBS, output)
+    return _link_command(run(folder, "ninja", "-t", "commands", output), output)
 
 
 def _configure(source: Path, folder: Path, flags: list[str], *options: str) -> None:
     if not (folder / "config.status").exists():
         variables = ["CC=clang-19", f"CFLAGS={' '.join(flags)}"]
         variables.append(f"LDFLAGS={' '.join([*flags, USE_LLD, '-Qunused-arguments'])}")
-        _run(folder, source / "configure", *variables, *options)
+        run(folder, source / "configure", *variables, *options)
 
 
 def _clang(source: Path, folder: Path, flags: list[str]) -> Built:
@@ -109,9 +108,9 @@ def _clang(source: Path, folder: Path, flags: list[str]) -> Built:
 
 
 def _clang_tidy(source: Path, folder: Path, flags: list[str]) -> Built:
-    _run(folder, "clang++-19", "-O2", "-c", HERE / "clang-tidy/main.cpp")
+    run(folder, "clang++-19", "-O2", "-c", HERE / "clang-tidy/main.cpp")
     archives = [str(path) for path in sorted(LLVM.glob("lib/libclang[A-Z]*.a"))]
-    archives += _run(folder, "llvm-config-19", "--link-static", "--libfiles").split()
+    archives += run(folder, "llvm-config-19", "--link-static", "--libfiles").split()
     link = ["clang++-19", USE_LLD, "-Wl,--gc-sections", "main.o"]
     link += [path for path in archives if "Daemon" not in path]
     link += ["-lz", "-lzstd", "-ltinfo", "-lz3"]
@@ -136,10 +135,10 @@ def _cppcheck(source: Path, folder: Path, flags: list[str]) -> Built:
 
 def _cpython(source: Path, folder: Path, flags: list[str]) -> Built:
     _configure(source, folder, flags, "OPT=-O2 -DNDEBUG -fwrapv")
-    _run(folder, "make", JOBS, "python", "pybuilddir.txt")
-    link = _link_command(_run(folder, "make", "-n", "-W", "Programs/python.o", "python"), "python")
+    run(folder, "make", JOBS, "python", "pybuilddir.txt")
+    link = _link_command(run(folder, "make", "-n", "-W", "Programs/python.o", "python"), "python")
     # With bytecode cached, every run does the same work.
-    options = ["-E", "-S", "-X", f"pycache_prefix={folder / 'pycache'}"]
+    options = ["-S", "-X", f"pycache_prefix={folder / 'pycache'}"]
     train, unseen = (
         Workload([*options, name], HERE / "workloads")
         for name in ("python_train.py", "python_unseen.py")
@@ -156,17 +155,19 @@ def _postgresql(source: Path, folder: Path, flags: list[str]) -> Built:
     _configure(source, folder, ["-O2", *flags], *options)
     if not (folder / "data").exists():
         for part in ("backend", "timezone", "backend/snowball", "pl/plpgsql", "interfaces/libpq"):
-            _run(folder, "make", JOBS, "-C", f"src/{part}", "install")
-        _run(folder, "make", JOBS, "-C", "src/bin/initdb", "install")
-        _run(folder, *as_user, prefix / "bin/initdb", "--no-sync", "--no-locale", "-Ume", "data")
-    commands = _run(backend, "make", "-n", "-W", "main/objfiles.txt", "postgres")
+            run(folder, "make", JOBS, "-C", f"src/{part}", "install")
+        run(folder, "make", JOBS, "-C", "src/bin/initdb", "install")
+        run(folder, *as_user, prefix / "bin/initdb", "--no-sync", "--no-locale", "-Ume", "data")
+    commands = run(backend, "make", "-n", "-W", "main/objfiles.txt", "postgres")
     workloads = []
     for name in ("postgres_train.sql", "postgres_unseen.sql"):
         once, repeated = (HERE / "workloads" / name).read_text().split("\n\n")
         rounds = (string.Template(repeated).substitute(n=number) for number in range(1, 201))
         (folder / name).write_text(f"{once}\n{''.join(rounds)}")
         arguments = ["--single", "-F", "-D", "data", "-c", "exit_on_error=on", "postgres"]
-        workloads.append(Workload(arguments, folder, folder / name, as_user))
+        workloads.append(
+            Workload(arguments, folder, ("sh", "-c", f'exec "$@" <{name}', "sh", *as_user))
+        )
     return Built(_link_command(commands, "postgres"), backend, prefix / "bin", *workloads)
 
 

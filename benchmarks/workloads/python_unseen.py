@@ -20,7 +20,7 @@ class Links(HTMLParser):
 
 with open(Path(string.__file__), "rb") as file:
     words = [token.string for token in tokenize.tokenize(file.readline) if token.string.isalpha()]
-for size in range(20, 30):
+for size in range(20, 23):
     names = sorted(set(words))[:size]
     parser = argparse.ArgumentParser()
     for name in names:

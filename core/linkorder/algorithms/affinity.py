@@ -2,8 +2,10 @@
 
 A window of time needs one TLB entry for each page that it touches. So a cluster of functions costs
 its size times the number of windows in which any of them ran, and the two clusters whose merge adds
-the least cost are merged, until one is left. A call graph can't say this: a function's callees may
-never run together, and functions that always do may never call each other.
+the least cost are merged, until one is left. Blocks of the result are then reordered.
+
+A call graph can't say this: a function's callees may never run together, and functions that always
+do may never call each other.
 """
 
 from dataclasses import dataclass
@@ -15,6 +17,7 @@ from linkorder.fields import setting
 if TYPE_CHECKING:
     from linkorder.algorithms.prediction import Trace
 
+_SPAN = 3
 _SMALLEST_TLB = 4
 _ENOUGH_MISSES_AN_ENTRY = 256
 
@@ -28,10 +31,13 @@ class Options:
         maximum=4096,
     )
     all_pairs: int = setting(
-        2500,
+        2000,
         "Once this few clusters are left, every pair is compared. Time grows with its square.",
         minimum=1,
         maximum=10_000,
+    )
+    tours: int = setting(
+        4, "Times that the merged order is cut into blocks and reordered.", minimum=0, maximum=100
     )
 
 
@@ -43,7 +49,9 @@ def order(problem: Problem, options: Options) -> Clusters:
 
 
 def order_by_trace(problem: Problem, trace: "Trace", options: Options) -> Clusters:
-    from linkorder.algorithms.prediction import addresses_of, find_misses
+    from linkorder.algorithms.block_tour import reorder_blocks
+    from linkorder.algorithms.page_sharing import PageSharing
+    from linkorder.algorithms.prediction import addresses_of, find_misses, padded_sizes
     from linkorder.algorithms.window_clusters import chain_of
     from linkorder.algorithms.window_sets import window_sets
 
@@ -57,8 +65,17 @@ def order_by_trace(problem: Problem, trace: "Trace", options: Options) -> Cluste
     while len(misses) < entries * _ENOUGH_MISSES_AN_ENTRY and entries > _SMALLEST_TLB:
         entries //= 2
         misses = find_misses(trace, addresses, entries)
-    sets = window_sets(trace, len(nodes), misses, step=entries // 2, span=2)
-    return [chain_of(nodes, problem.sizes, sets, trace, options.all_pairs)]
+    sizes = padded_sizes(problem).tolist()
+    rows = window_sets(trace, len(nodes), misses, entries // 2, _SPAN)
+    chain = chain_of(nodes, PageSharing(rows, sizes), trace, options.all_pairs)
+    if not options.tours:
+        return [chain]
+    # The better order misses less, so its pages stay longer, and the windows are cut anew.
+    misses = find_misses(trace, addresses_of(problem, chain), entries)
+    sharing = PageSharing(window_sets(trace, len(nodes), misses, entries // 3, _SPAN), sizes)
+    for _ in range(options.tours):
+        chain = reorder_blocks(chain, sharing)
+    return [chain]
 
 
 ALGORITHM = Algorithm("Functions that run at the same time share pages.", order, Options)

@@ -46,7 +46,9 @@ def _best_on_held_back_windows(problem: Problem) -> tuple[str, Clusters]:
         orders["cdsort"] = _run("cdsort", problem)
     if problem.addresses:
         orders["none"] = []
-    trial = order_by_trace(problem, trace.only(~is_held_back), Options(all_pairs=_TRIAL_PAIRS))
+    trial = order_by_trace(
+        problem, trace.only(~is_held_back), Options(all_pairs=_TRIAL_PAIRS, tours=0)
+    )
 
     def misses(clusters: Clusters) -> int:
         order = [node for cluster in clusters for node in cluster]

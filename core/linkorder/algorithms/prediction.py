@@ -33,7 +33,7 @@ class Trace(NamedTuple):
         return cls(
             np.asarray(windows.site_functions, np.int64)[members],
             np.asarray(windows.site_offsets, np.int64)[members],
-            np.repeat(np.arange(len(windows)), np.diff(np.asarray(windows.starts, np.int64))),
+            np.repeat(np.arange(len(windows)), np.diff(windows.starts).astype(np.int64)),
             np.asarray(windows.weights, np.float64),
         )
 
@@ -42,10 +42,14 @@ class Trace(NamedTuple):
         return Trace(self.nodes[chosen], self.offsets[chosen], self.windows[chosen], self.weights)
 
 
+def padded_sizes(problem: Problem) -> Integers:
+    return -(-np.array(problem.sizes, np.int64) // FUNCTION_ALIGNMENT) * FUNCTION_ALIGNMENT
+
+
 def addresses_of(problem: Problem, order: Sequence[int]) -> Integers:
     """Each node's address under `order`. The nodes that it leaves out follow, as they were."""
     count = len(problem.sizes)
-    sizes = -(-np.array(problem.sizes, np.int64) // FUNCTION_ALIGNMENT) * FUNCTION_ALIGNMENT
+    sizes = padded_sizes(problem)
     placed = np.array(order, np.int64)
     addresses = np.array(problem.addresses or np.cumsum(sizes) - sizes, np.int64)
     if 0 < len(placed) < count:
@@ -68,4 +72,4 @@ def find_misses(trace: Trace, addresses: Integers, entries: int = TLB_ENTRIES) -
 def predicted_misses(trace: Trace, addresses: Sequence[int] | Integers) -> int:
     """For the whole profiled run, and in the profiled binary alone."""
     misses = find_misses(trace, np.asarray(addresses, np.int64))
-    return round(trace.weights[trace.windows[misses]].sum())
+    return round(float(trace.weights[trace.windows[misses]].sum()))

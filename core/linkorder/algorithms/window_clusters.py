@@ -5,24 +5,20 @@ clusters, only those that follow each other in the trace or sort side by side ar
 few thousand hold the code that matters most, and there every pair is.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 
+from linkorder.algorithms.page_sharing import PageSharing, saving
 from linkorder.algorithms.prediction import PAGE_SIZE, Floats, Integers, Trace
-from linkorder.algorithms.window_sets import WindowSets
+from linkorder.algorithms.window_sets import count_windows
 
-_FACING_BYTES = PAGE_SIZE // 2
 _SHARE_A_ROUND = 0.1
 _SORTED_NEIGHBOURS = 2
 _BATCH = 1024  # Rows that stay in the processor's cache.
 
 
-def chain_of(
-    nodes: list[int], sizes: list[int], sets: WindowSets, trace: Trace, all_pairs: int
-) -> list[int]:
+def chain_of(nodes: list[int], sharing: PageSharing, trace: Trace, all_pairs: int) -> list[int]:
     """`nodes` come in the order that breaks ties. Those in no window go last."""
-    clusters = _Clusters(nodes, sizes, sets)
+    clusters = _Clusters(nodes, sharing)
     if len(clusters.chains) > all_pairs:
         _merge_neighbours(clusters, trace, all_pairs)
     _merge_all(clusters)
@@ -30,26 +26,27 @@ def chain_of(
 
 
 class _Clusters:
-    def __init__(self, nodes: list[int], sizes: list[int], sets: WindowSets) -> None:
-        self._sizes, self._sets = sizes, sets
-        self.node_count = len(sizes)
-        self._node_bits = [int.from_bytes(row.tobytes(), "little") for row in sets.bits]
+    def __init__(self, nodes: list[int], sharing: PageSharing) -> None:
+        self._sharing = sharing
+        self.node_count = len(sharing.rows)
         equal: dict[int, list[int]] = {}
         for node in nodes:
-            equal.setdefault(self._node_bits[node], []).append(node)
+            equal.setdefault(sharing.windows[node], []).append(node)
         self.idle = equal.pop(0, [])
         self.chains = list(equal.values())
         """A cluster that was merged into another is empty."""
-        self.bits = sets.bits[[chain[0] for chain in self.chains]]
-        self._windows = sets.measure(self.bits)
-        # Only the ends of a large function share a page with others.
-        shared = [sum(min(sizes[node] + 8, PAGE_SIZE) for node in chain) for chain in self.chains]
-        self._bytes = np.array(shared, np.float64)
+        self.bits = sharing.rows[[chain[0] for chain in self.chains]]
+        self._windows = count_windows(self.bits)
+        # Only part of a large function runs, and only its ends share a page with others. Square
+        # roots give size ** 0.75 to the same last bit on every processor.
+        roots = np.sqrt(np.clip(sharing.sizes, 1, PAGE_SIZE))
+        bulk = np.rint(roots * np.sqrt(roots)).tolist()
+        self._bulk = np.array([sum(bulk[node] for node in chain) for chain in self.chains])
 
     def added_cost(self, first: Integers | int, second: Integers | slice) -> Floats:
-        both = self._sets.measure(self.bits[second] | self.bits[first])
-        cost: Floats = (both - self._windows[first]) * self._bytes[first]
-        cost += (both - self._windows[second]) * self._bytes[second]
+        both = count_windows(self.bits[second] | self.bits[first])
+        cost: Floats = (both - self._windows[first]) * self._bulk[first]
+        cost += (both - self._windows[second]) * self._bulk[second]
         return cost
 
     def merge_cheapest(
@@ -66,37 +63,28 @@ class _Clusters:
                 self._join(*(self.chains[cluster] for cluster in pairs[-1]))
         grown, gone = np.array(pairs).T
         self.bits[grown] |= self.bits[gone]
-        self._bytes[grown] += self._bytes[gone]
-        self._windows[grown] = self._sets.measure(self.bits[grown])
+        self._bulk[grown] += self._bulk[gone]
+        self._windows[grown] = count_windows(self.bits[grown])
         return grown, gone
 
     def drop_empty(self) -> Integers:
         """Renumbers the clusters, and returns their old numbers."""
         kept = np.flatnonzero(list(map(bool, self.chains)))
         self.chains = list(filter(None, self.chains))
-        self.bits, self._bytes = self.bits[kept], self._bytes[kept]
+        self.bits, self._bulk = self.bits[kept], self._bulk[kept]
         self._windows = self._windows[kept]
         return kept
 
     def _join(self, left: list[int], right: list[int]) -> None:
-        """Turns the chains so that the ends which meet share the most windows."""
-        tails = self._facing(reversed(left)), self._facing(left)
-        heads = self._facing(right), self._facing(reversed(right))
+        """Turns the chains so that the ends which meet save the most."""
+        side = self._sharing.side
+        tails, heads = (side(reversed(left)), side(left)), (side(right), side(reversed(right)))
         turns = ((False, False), (False, True), (True, False), (True, True))
-        turn_left, turn_right = max(turns, key=lambda t: (tails[t[0]] & heads[t[1]]).bit_count())
+        turn_left, turn_right = max(turns, key=lambda turn: saving(tails[turn[0]], heads[turn[1]]))
         if turn_left:
             left.reverse()
         left += reversed(right) if turn_right else right
         right.clear()
-
-    def _facing(self, nodes: Iterable[int]) -> int:
-        bits = size = 0
-        for node in nodes:
-            bits |= self._node_bits[node]
-            size += self._sizes[node]
-            if size >= _FACING_BYTES:
-                break
-        return bits
 
 
 def _merge_neighbours(clusters: _Clusters, trace: Trace, until: int) -> None:
