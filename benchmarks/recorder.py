@@ -2,7 +2,7 @@
 
 python benchmarks/recorder.py threads [COUNT]
 python benchmarks/recorder.py cpython [PYTHON]
-python benchmarks/recorder.py overhead [PYTHON]
+python benchmarks/recorder.py overhead [PYTHON] [PAIRS]
 python benchmarks/recorder.py growth [PYTHON] [SECONDS]
 python benchmarks/recorder.py clang BIGCLANG
 
@@ -107,8 +107,8 @@ def cpython(python: str = sys.executable) -> bool:
     return run.status == 0
 
 
-def overhead(python: str = sys.executable) -> bool:
-    """Three interleaved pairs each of one long process and of many short ones."""
+def overhead(python: str = sys.executable, count: str = "3") -> bool:
+    """Interleaved pairs of runs, of one long process and of many short ones."""
     binary = interpreter_binary(python)
     start = shlex.join([python, "-S", "-c", "pass"])
     workloads: dict[str, Callable[[int], list[str]]] = {
@@ -118,7 +118,7 @@ def overhead(python: str = sys.executable) -> bool:
     passed = True
     for name, command in workloads.items():
         words = command(round(50 * 11 / execute(command(50)).cpu_seconds))
-        pairs = [(execute(words), record(binary, words)[0]) for _ in range(3)]
+        pairs = [(execute(words), record(binary, words)[0]) for _ in range(int(count))]
         wall = statistics.median(after.seconds / before.seconds for before, after in pairs)
         cpu = statistics.median(after.cpu_seconds / before.cpu_seconds for before, after in pairs)
         print(f"{name}, {pairs[0][0].cpu_seconds:.1f} s of CPU: {wall=:.2f}x, {cpu=:.2f}x")

@@ -49,10 +49,11 @@ static int64_t charge(int64_t cost, int64_t now) {
 }
 
 static bool install(void) {
-  int64_t start = nanoseconds(THREAD_CLOCK);
+  int64_t start = nanoseconds(WALL_CLOCK), start_cpu = nanoseconds(THREAD_CLOCK);
   bool installed = install_probes();
-  int64_t cost = (nanoseconds(THREAD_CLOCK) - start) * 3 / 2; /* The memory has to be freed too. */
-  if (ADD(header->spare, -cost) <= 0) charge(cost, nanoseconds(WALL_CLOCK));
+  int64_t now = nanoseconds(WALL_CLOCK), cpu = nanoseconds(THREAD_CLOCK) - start_cpu;
+  /* Half as much again goes on freeing the memory. */
+  if (ADD(header->spare, -cpu * 3 / 2) <= 0) charge((now - start) * 3 / 2, now);
   return installed;
 }
 
