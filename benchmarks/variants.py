@@ -1,0 +1,100 @@
+"""Links one program in every way that the benchmark compares."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import peers
+import programs
+from linkorder.build.compilers import identify
+from linkorder.compare.paired import Sample, measure_command
+from linkorder.profile.store import load_profile
+from programs import Built, Workload
+
+
+class Variant(NamedTuple):
+    name: str
+    binary: Path
+    unseen: Workload
+    cost: Sample
+    """Of everything from the compiled objects to this binary."""
+    profile: Path | None = None
+
+
+def plain_variants(name: str, work: Path, with_bolt: bool) -> Iterator[Variant]:
+    built = programs.build(name, work)
+    plain = _linked(built, "plain")
+    yield plain
+    graph = built.home / "calls.txt"
+    if not graph.exists():
+        peers.exact_call_graph(built.train, plain.binary, graph)
+    yield _linked(built, "CDSort", *peers.call_graph_options(graph, "cdsort"))
+    yield _linked(built, "C3", *peers.call_graph_options(graph, "hfsort"))
+    ours = _ordered(built, "linkorder")
+    assert ours.profile
+    profile = load_profile(ours.profile)
+    runs = [[profile.functions[function].name for function in calls] for calls in profile.runs]
+    options = peers.startup_sort_options(runs, built.home)
+    yield _linked(built, "bp-startup-sort", *(f"-Wl,{option}" for option in options))
+    first_calls = built.home / "first-calls.txt"
+    first_calls.write_text("\n".join(dict.fromkeys(runs[0])))
+    yield _linked(built, "first-call", f"-Wl,--symbol-ordering-file={first_calls}")
+    yield ours
+    if with_bolt:
+        yield _bolted(built, "BOLT")
+
+
+def pgo_variants(name: str, work: Path, with_bolt: bool) -> Iterator[Variant]:
+    """linkorder's build has the compile flags that `pgo: true` gives."""
+    compiler = identify([("clang-19",)])
+    counts, merged = work / name / "counts", work / name / "merged.profdata"
+    if not merged.exists():
+        built = programs.build(name, work, "counting", compiler.instrument_flags(counts))
+        binary = _linked(built, "counting").binary
+        shutil.rmtree(counts, ignore_errors=True)  # The build runs some of what it builds.
+        built.train.run(binary)
+        compiler.merge(counts, merged)
+    built = programs.build(name, work, "pgo", [f"-fprofile-use={merged}", "-Wno-backend-plugin"])
+    yield _linked(built, "PGO")
+    if with_bolt:
+        yield _bolted(built, "PGO+BOLT")
+    built = programs.build(name, work, "split", compiler.use_flags(merged))
+    yield _linked(built, "PGO+split")
+    yield _ordered(built, "PGO+linkorder")
+
+
+def _linked(built: Built, name: str, *options: str) -> Variant:
+    binary = built.home / f"with-{name}"
+    cost = measure_command([*built.link, *options, "-o", str(binary)], built.link_folder)
+    return Variant(name, binary, built.unseen, cost)
+
+
+def _ordered(built: Built, name: str) -> Variant:
+    """With default settings, trained by its first link."""
+    binary, folder = built.home / f"with-{name}", built.home / "linkorder"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    settings = {"train": [built.train.command("{target}")], "on_error": "fail"}
+    (folder / "linkorder.yaml").write_text(json.dumps({"targets": {"program": settings}}))
+    launcher = [sys.executable, "-m", "linkorder", "link", "--target=program"]
+    launcher += [f"--config={folder}/linkorder.yaml", f"--state-dir={folder}/.linkorder", "--"]
+    cost = measure_command([*launcher, *built.link, "-o", str(binary)], built.link_folder)
+    return Variant(name, binary, built.unseen, cost, folder / "profiles/program.profile")
+
+
+def _bolted(built: Built, name: str) -> Variant:
+    """BOLT takes minutes on the large programs, so its result and cost are kept."""
+    binary, saved = built.home / f"with-{name}", built.home / "bolt-cost.json"
+    if not saved.exists():
+        linked, counting = _linked(built, "relocations", "-Wl,-q"), built.home / "with-counters"
+        instrument, rewrite = peers.bolt_commands(linked.binary, counting, binary)
+        commands = (instrument, built.train.command(counting), rewrite)
+        steps = [measure_command(command, built.home) for command in commands]
+        linked.binary.unlink()
+        counting.unlink()
+        seconds, faults, peaks = zip(*steps, strict=True)
+        saved.write_text(json.dumps(Sample(sum(seconds), sum(faults), max(peaks))))
+    return Variant(name, binary, built.unseen, Sample(*json.loads(saved.read_text())))

@@ -1,0 +1,125 @@
+"""affinity, auto and the prediction that they rest on."""
+
+from array import array
+from itertools import accumulate
+from random import Random
+
+import numpy as np
+import pytest
+from random_problems import random_problem, windows_of
+
+from linkorder.algorithms import affinity, auto, cdsort
+from linkorder.algorithms.block_tour import reorder_blocks
+from linkorder.algorithms.page_sharing import PageSharing, saving
+from linkorder.algorithms.prediction import Trace, addresses_of, find_misses, predicted_misses
+from linkorder.algorithms.problem import Problem
+from linkorder.algorithms.window_sets import MAX_WORDS, count_windows, window_sets
+from linkorder.profile.model import Call
+
+TEAMS, TEAM_SIZE = 300, 8
+
+
+def team_problem(seed, windows=1500):
+    """Teams of functions fill a page each, and run together. One dispatcher calls them all."""
+    random = Random(seed)
+    count = TEAMS * TEAM_SIZE
+    contents = [
+        random.sample([team + TEAMS * n for team in teams for n in range(TEAM_SIZE)], 64)
+        for teams in (random.sample(range(TEAMS), 10) for _ in range(windows))
+    ]
+    problem = Problem([4096 // TEAM_SIZE] * count, windows=windows_of(count, contents))
+    problem.calls = [Call(0, node, random.randint(1, 100)) for node in range(1, count)]
+    problem.runs = [random.sample(range(count), count)]
+    problem.addresses = list(accumulate(problem.sizes[:-1], initial=0))
+    return problem
+
+
+def misses(problem, clusters):
+    order = [node for cluster in clusters for node in cluster]
+    return predicted_misses(Trace.of(problem), addresses_of(problem, order))
+
+
+@pytest.mark.parametrize("all_pairs", [100, 3000])
+def test_finds_functions_that_run_together_but_never_call_each_other(all_pairs):
+    training, unseen = team_problem(1), team_problem(2)
+    ours = affinity.order(training, affinity.Options(all_pairs=all_pairs))
+    ideal = [sorted(range(len(unseen.sizes)), key=lambda node: node % TEAMS)]
+    assert misses(unseen, ours) < 1.5 * misses(unseen, ideal)
+    assert 4 * misses(unseen, ours) < misses(unseen, cdsort.order(training, cdsort.Options()))
+
+
+def test_auto_picks_affinity_when_it_wins():
+    problem = team_problem(1)
+    assert auto.choose(problem) == ("affinity", affinity.order(problem, affinity.Options()))
+
+
+def test_auto_keeps_the_linkers_order_when_that_wins():
+    problem = team_problem(1, windows=150)  # Too few to learn the teams from.
+    problem.addresses = [n % TEAMS * 4096 + n // TEAMS * 512 for n in range(len(problem.sizes))]
+    assert auto.choose(problem) == ("none", [])
+
+
+@pytest.mark.parametrize(
+    ("evidence", "choice"),
+    [(["calls", "samples"], "cdsort"), (["samples"], "exec-count"), (["runs"], "startup")],
+)
+def test_auto_without_windows_goes_by_the_kind_of_profile(evidence, choice):
+    assert auto.choose(random_problem(3, evidence))[0] == choice
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_misses_are_those_of_a_plain_simulation(seed):
+    problem = random_problem(seed, count=60)
+    trace, entries = Trace.of(problem), 1 + seed % 7
+    held, expected = [], []
+    for position, node in enumerate(trace.nodes):
+        page = problem.addresses[node] // 4096
+        if page not in held:
+            expected.append(position)
+        held = [page, *(other for other in held if other != page)][:entries]
+    assert find_misses(trace, np.array(problem.addresses), entries).tolist() == expected
+
+
+def test_a_miss_counts_for_its_windows_weight():
+    problem = Problem([4096] * 3, windows=windows_of(3, [[0], [0, 1, 2]]))
+    problem.windows.weights = array("f", [1, 10])
+    assert misses(problem, [[0, 1, 2]]) == 21
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_saving_is_the_sum_over_every_position_of_the_page(seed):
+    random = Random(seed)
+    sizes = [random.choice([1, 16, 700, 3000, 9000]) for _ in range(12)]
+    bits = [random.getrandbits(64) & random.getrandbits(64) * random.randint(0, 1) for _ in sizes]
+    sharing = PageSharing(np.array(bits, np.uint64).reshape(-1, 1), sizes)
+
+    def within(nodes, reach):
+        starts = accumulate((sizes[node] for node in nodes), initial=0)
+        near = [bits[node] for node, start in zip(nodes, starts, strict=False) if start < reach]
+        return int(np.bitwise_or.reduce(np.array(near, np.uint64)))
+
+    left, right = range(6), range(6, 12)
+    expected = sum((within(left, t + 1) & within(right, 4096 - t)).bit_count() for t in range(4096))
+    assert saving(sharing.side(left), sharing.side(right)) == expected
+
+
+def test_the_tour_puts_shuffled_blocks_back_in_line():
+    """Each block shares windows with its two neighbours alone."""
+    rows = np.zeros((40, 41), np.uint64)
+    for block in range(40):
+        rows[block, block : block + 2] = 2**64 - 1
+    chain = Random(0).sample(range(40), 40)
+    toured = reorder_blocks(chain, PageSharing(rows, [4096] * 40))
+    assert sorted(toured) == sorted(chain)
+    breaks = [np.count_nonzero(abs(np.diff(order)) != 1) for order in (chain, toured)]
+    assert breaks[0] > 30
+    assert breaks[1] <= 2  # Local moves may stop short of the best tour.
+
+
+def test_a_long_trace_is_sampled_by_weight():
+    half = 64 * 4 * MAX_WORDS
+    problem = Problem([4096] * 4, windows=windows_of(4, [[0, 1]] * half + [[2, 3]] * half))
+    problem.windows.weights = array("f", [1] * half + [3] * half)
+    trace = Trace.of(problem)
+    rows = window_sets(trace, 4, np.arange(len(trace.nodes)), step=2, span=1)
+    assert (count_windows(rows) / (64 * MAX_WORDS)).tolist() == [0.25, 0.25, 0.75, 0.75]
