@@ -1,7 +1,7 @@
 """Times the algorithms on the call graph of benchmarks/clang, beside lld's own sorts.
 
-Then it times them at ten times that size, and on stars. Figures are CPU seconds, and but for
-the last row the least of a few repeats.
+Then it times them at ten times that size, and on stars. Figures are CPU seconds, the least of a
+few repeats.
 """
 
 import argparse
@@ -12,7 +12,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -76,16 +75,6 @@ def lld_times(built: programs.Built, graph: Path) -> dict[str, tuple[float, floa
     return {name: (min(t)[0] - plain, min(sort for _, sort in t)) for name, t in times.items()}
 
 
-def lld_sort_time(problem: Problem, folder: Path) -> float:
-    """lld's cdsort on an object with these sizes."""
-    sections = (f'.section .text.{i},"ax"\nf{i}: .zero {n}\n' for i, n in enumerate(problem.sizes))
-    (folder / "shape.s").write_text("".join(sections))
-    (folder / "shape.txt").write_text("".join(f"f{a} f{b} {n}\n" for a, b, n in problem.calls))
-    subprocess.run(["as", "shape.s", "-o", "shape.o"], cwd=folder, check=True)
-    link = ["clang-19", programs.USE_LLD, "-nostdlib", "-Wl,-e0", "shape.o"]
-    return link_times([*link, *peers.call_graph_options(folder / "shape.txt", "cdsort")], folder)[1]
-
-
 def with_runs(sizes: list[int], calls: list[Call]) -> Problem:
     """Gives `startup` four runs, each of most of the nodes, in roughly one order."""
     random = Random(0)
@@ -135,9 +124,8 @@ def main() -> None:
     shapes = [(enlarged(problem, 1), enlarged(problem, 10)), (star(count), star(10 * count))]
     headings = ["graph", "10 graphs", "growth", "star", "10 stars", "growth"]
     print(f"{'':14}" + "".join(f"{heading:>12}" for heading in headings))
-    timers = {name: partial(compute_time, name, repeats=2) for name in NAMES}
-    for name, timer in (timers | {"lld's cdsort": partial(lld_sort_time, folder=folder)}).items():
-        times = [(timer(small), timer(large)) for small, large in shapes]
+    for name in NAMES:
+        times = [(compute_time(name, a, 2), compute_time(name, b, 2)) for a, b in shapes]
         print(f"{name:14}" + "".join(f"{a:12.3f}{b:12.3f}{b / a:12.1f}" for a, b in times))
 
 
