@@ -98,6 +98,10 @@ class Adapter(ABC):
             return len(os.sched_getaffinity(0))
         return os.cpu_count() or 1
 
+    def advice(self, project: Project) -> str | None:
+        """What the user has to know after an ordered build."""
+        return None
+
     @abstractmethod
     def configure(self, project: Project) -> Toolchain:
         """Set the build up to follow `Plan(project.config, project.build)`, opted in or not.

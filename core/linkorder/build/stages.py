@@ -23,7 +23,7 @@ def build_project(adapter: Adapter, project: Project, *, retrain: bool = False) 
         adapter.build(project, BEFORE_RETRAINING if retrain else TRAIN_LATER)
     if not toolchain.cross and _train(project, config, retrain):
         adapter.build(project, TRAIN_LATER)
-    _summarise(project, config)
+    _summarise(adapter, project, config)
 
 
 def _train(project: Project, config: Config, retrain: bool) -> bool:
@@ -54,7 +54,7 @@ def _has_profile(project: Project, settings: Settings) -> bool:
     return not (settings.pgo and flags.exists() and profile.stat().st_mtime < flags.stat().st_mtime)
 
 
-def _summarise(project: Project, config: Config) -> None:
+def _summarise(adapter: Adapter, project: Project, config: Config) -> None:
     targets = linked_targets(project, config)
     records = [record for record, settings in targets if settings.algorithm != "none"]
     ordered = sum(record.outcome.ordered for record in records)
@@ -66,4 +66,6 @@ def _summarise(project: Project, config: Config) -> None:
         if entry not in used and settings.algorithm != "none":
             messages.say(f"  {entry}: the build linked no target for this entry")
     if ordered:
+        if advice := adapter.advice(project):
+            messages.say(advice)
         messages.say(f"next: linkorder report -B {shlex.quote(os.path.relpath(project.build))}")

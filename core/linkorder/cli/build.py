@@ -1,7 +1,8 @@
 """Configure, build, train and relink a project, with no edit to it.
 
 Arguments after `--` go to the build system's configure step. Targets that already have a profile
-aren't trained again. Afterwards the build system's ordinary build command keeps the order.
+aren't trained again. If the build system stores its configuration, its ordinary build command
+then keeps the order.
 """
 
 import argparse
