@@ -11,7 +11,7 @@ class Sampling:
     """The least number of consecutive windows between two pauses."""
     overhead: float = 0.04
     """The share of a run's time that recording may add."""
-    allowance: float = 1.2
+    allowance: float = 1.0
     """Seconds that it may add on top of that, so that a short run is recorded whole."""
     start_allowance: float = 0.3
     """Seconds more for getting into a command's first processes, so that none of them is missed."""
