@@ -73,19 +73,19 @@ def run(arguments: argparse.Namespace) -> int:
     problems = freshness_problems(reports, arguments.min_match)
     for problem in problems:
         messages.say(f"error: {problem}")
-    if problems:
-        messages.say(f"next: {with_build_option(arguments, 'train')}, and commit the profiles")
-    else:
+    if not problems:
         messages.say(f"every profile matches by at least {arguments.min_match:g}%")
+    elif not arguments.binary:
+        step = "train" if all(report.profile for report in reports) else "doctor"
+        messages.say(f"next: {with_build_option(arguments, step)}")
     return int(bool(problems))
 
 
 def _check(arguments: argparse.Namespace) -> None:
     if arguments.binary and (arguments.targets or arguments.build):
         raise UsageError("give either --binary, or the targets of a build")
-    if bool(arguments.binary) != bool(arguments.profile or arguments.order) or (
-        arguments.order and not arguments.profile
-    ):
+    given = [arguments.binary, arguments.profile]
+    if any([*given, arguments.order]) and not all(given):
         raise UsageError("--binary and --profile go together, and --order needs both")
     output = arguments.output
     # A slip such as `-o app` must not replace a program or a profile with a page.

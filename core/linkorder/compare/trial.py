@@ -7,11 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from linkorder import algorithms, messages
+from linkorder.binding import Binding
 from linkorder.compare.paired import Sample, interleave, measure_workload
 from linkorder.compare.ranking import PLAIN, Candidate, Comparison, rank
 from linkorder.compare.stand_ins import StandIns, stand_ins_for
 from linkorder.config import Command, Settings
 from linkorder.errors import LinkOrderError, UsageError
+from linkorder.linkers.survey import Survey
 from linkorder.record.workload import Workload
 from linkorder.recorded import evidence_of, link_record, survey_record
 from linkorder.report.layout import Layout
@@ -84,7 +86,7 @@ def _link_each(
     output = stand_ins.folder / "new" / Path(record.output).name
     with messages.progress("linking without an order"):
         survey = survey_record(record, output)
-        binding = evidence_of(record, survey).binding
+        binding = _bind(record, settings, survey)
 
     def candidate(name: str, layout: Layout) -> Candidate:
         return Candidate([name], layout.hot_pages(binding), layout.predicted_misses(binding))
@@ -108,3 +110,13 @@ def _link_each(
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in skipped.items())
         raise LinkOrderError(f"there is nothing to compare the plain link with{reasons}")
     return links, skipped
+
+
+def _bind(record: LinkRecord, settings: Settings, survey: Survey) -> Binding:
+    """The target's profile, whichever algorithm is set; failing that, its order list."""
+    try:
+        return evidence_of(record, survey, replace(settings, algorithm="auto")).binding
+    except LinkOrderError:
+        if not settings.order:
+            raise
+        return evidence_of(record, survey, replace(settings, algorithm="user")).binding

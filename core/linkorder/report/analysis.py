@@ -12,14 +12,13 @@ from linkorder.config import Settings
 from linkorder.errors import LinkOrderError
 from linkorder.order_cache import cached_order
 from linkorder.ordering import Evidence, compute_order, gather_evidence
-from linkorder.planning import MAX_MISPLACED_SHARE
 from linkorder.program import program_of_binary
 from linkorder.recorded import evidence_of, survey_record
 from linkorder.report.figures import describe_layout, executions_of, too_small_to_gain
 from linkorder.report.functions import describe_functions, placed_units
 from linkorder.report.layout import Layout
 from linkorder.report.model import Freshness, TargetReport
-from linkorder.report.targets import choose_targets
+from linkorder.report.targets import choose_targets, unlinked_entries
 from linkorder.state import LinkRecord, state_folder
 
 _OUT_OF_DATE = "the profile, the settings or the objects have changed since the link; build again"
@@ -27,8 +26,8 @@ _OUT_OF_DATE = "the profile, the settings or the objects have changed since the 
 
 def report_build(build: Path, names: Sequence[str] = ()) -> list[TargetReport]:
     """The named targets, or all but those that `algorithm: none` leaves alone."""
-    reports = []
-    for record, settings in choose_targets(build, names):
+    reports, targets = [], choose_targets(build, names)
+    for record, settings in targets:
         outcome = record.outcome
         report = TargetReport(
             record.target, record.output, outcome.ordered, outcome.algorithm, outcome.linker
@@ -42,7 +41,9 @@ def report_build(build: Path, names: Sequence[str] = ()) -> list[TargetReport]:
             except LinkOrderError as error:
                 report.problem = f"ordered, but that link can't be repeated: {error}"
         reports.append(report)
-    return reports
+    unlinked = [] if names else unlinked_entries([record for record, _ in targets])
+    problem = "not ordered: the build linked no target for this entry"
+    return reports + [TargetReport(entry, "", problem=problem) for entry in unlinked]
 
 
 def report_binary(
@@ -79,8 +80,9 @@ def _study_link(
     with messages.progress("comparing the layouts"):
         order = evidence.binding.units_of(clusters)
         after = Layout.of_binary(survey.program, Path(record.symbols), order)
-        misplaced = len(order) - len(placed_units(after, order)) - record.outcome.functions_left
-        is_current = misplaced <= MAX_MISPLACED_SHARE * len(order)
+        entry = survey.program.unit_at(survey.elf.entry)  # The launcher may have kept it first.
+        misplaced = set(order) - placed_units(after, order) - {entry}
+        is_current = len(misplaced) <= record.outcome.functions_left
         if not is_current:
             evidence.warnings.append(_OUT_OF_DATE)
         before = Layout.as_linked(survey.program)

@@ -5,9 +5,7 @@ from linkorder.algorithms.problem import Clusters
 from linkorder.binding import Binding
 from linkorder.elf.functions import Function
 from linkorder.errors import LinkOrderError
-from linkorder.files import decode, encode
-from linkorder.profile.demangle import _MANGLED
-from linkorder.profile.tools import output_of
+from linkorder.profile.demangle import demangle
 from linkorder.program import Unit
 from linkorder.report.layout import Layout
 from linkorder.report.model import ClusterRow, FunctionRow, Status
@@ -84,13 +82,8 @@ def _one_per_address(
 
 
 def _readable(symbols: list[str]) -> dict[str, str]:
-    mangled = list(filter(_MANGLED.fullmatch, dict.fromkeys(symbols)))
-    if not mangled:
-        return {}
     try:
-        given = encode("\n".join([*mangled, ""]))
-        with output_of(["c++filt", "--no-verbose"], "demangling", given) as output:
-            return dict(zip(mangled, decode(output.read()).split("\n"), strict=False))
+        return demangle(symbols)
     except LinkOrderError as error:
         messages.warn(f"names stay mangled: {error}")
         return {}

@@ -27,7 +27,14 @@ class Layout:
         """`order`, which the binary is thought to follow, tells equal twins apart."""
         firsts = [function for unit in order for function in program.functions_in(unit)]
         functions = list(dict.fromkeys([*firsts, *program.functions]))
-        found = locate(map(marker_of, functions), read_functions(ElfFile.open(binary)))
+        linked = read_functions(ElfFile.open(binary))
+        found = locate(map(marker_of, functions), linked)
+        if None in found:  # Their sizes may have changed since the link.
+            by_name = {(f.name, f.file): f.address for f in linked}
+            found = [
+                by_name.get((f.name, f.file)) if at is None else at
+                for f, at in zip(functions, found, strict=True)
+            ]
         pairs = reversed(list(zip(functions, found, strict=True)))
         return cls(program, {function.address: at for function, at in pairs if at is not None})
 

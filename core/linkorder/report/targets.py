@@ -28,3 +28,17 @@ def choose_targets(build: Path, names: Sequence[str]) -> list[tuple[LinkRecord, 
     if not names and not wanted:
         raise LinkOrderError(f"every target under {build} has `algorithm: none`")
     return [targets[name] for name in dict.fromkeys(names or wanted)]
+
+
+def unlinked_entries(records: Sequence[LinkRecord]) -> list[str]:
+    """The entries that ask for an order, and that none of these links came from."""
+    entries = []
+    for path in dict.fromkeys(record.config for record in records):
+        config = load_config(Path(path))
+        used = {config.entry_for(record.target) for record in records if record.config == path}
+        entries += [
+            entry
+            for entry, settings in config.targets.items()
+            if entry not in used and settings.algorithm != "none"
+        ]
+    return entries

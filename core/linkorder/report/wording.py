@@ -45,7 +45,7 @@ def figures_of(report: TargetReport) -> list[Figure]:
         rise, change, trend = values[-1] - values[0], "", 0
         if values[1:] and show is percent:
             trend = round(rise * 100)
-            change = f"{trend:+} points"
+            change = f"{trend:+} pp"
         elif values[1:] and values[0]:
             trend = -round(rise / values[0] * 100)
             change = f"{-trend:+}%"

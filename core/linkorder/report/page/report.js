@@ -117,7 +117,7 @@ function setUpTable(section, functions) {
   });
   search.oninput = outcome.onchange = filter;
   more.onclick = showMore;
-  filter();
+  headings[COLUMNS.indexOf(EXECUTIONS)].click();
 }
 
 document.querySelectorAll("article").forEach((article, index) => {

@@ -1,0 +1,132 @@
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+
+import pytest
+import yaml
+
+from commands.small_project import YAML, link_app, make_project, snapshot
+from linkorder import api
+from support import LINKORDER, layout, linkorder, run, write
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    return make_project(tmp_path_factory.mktemp("my projé"))
+
+
+def compare(folder, *command, algorithms=("startup",)):
+    return api.compare(folder / "build", "app", command=command, algorithms=algorithms, runs=3)
+
+
+def test_it_recommends_a_line_and_leaves_the_build_alone(project):
+    before = snapshot(project)
+    result = linkorder("compare", "app", "--runs", "3", cwd=project)
+    assert snapshot(project) == before
+    for name in ("auto", "affinity", "startup", "cdsort", "hfsort+", "pettis-hansen", "random"):
+        assert name in result.stdout
+    assert re.search(
+        r"\n  auto +[\d.]+ m?s +\S+% \(\S+%, \S+%\) +\d+ +\S.* [1-4] +[1-4]\n", result.stdout
+    )
+    line = yaml.safe_load(result.stdout.partition("Recommended:")[2])
+    assert line["targets"]["app"]["algorithm"] not in ("none", "random")
+
+
+def test_a_host_program_meets_each_link_of_a_library(tmp_path):
+    functions = "".join(f"int {name}(void) {{ return 0; }}\n" for name in "abc")
+    write(
+        tmp_path,
+        {
+            "lib.c": functions,
+            "host.c": "#include <stdio.h>\nint a(void), c(void);\n"
+            'int main(void) { fputs((char *)c < (char *)a ? "c " : "a ", fopen("log", "a")); }',
+            "lib.order": "c\nb\na\n",
+            "linkorder.yaml": "targets:\n"
+            "  libx.so: {algorithm: user, order: lib.order, train: ./host}",
+        },
+    )
+    run("gcc", "-fPIC", "-ffunction-sections", "-c", "lib.c", cwd=tmp_path)
+    linkorder("link", "--", "gcc", "-shared", "-o", "libx.so", "lib.o", cwd=tmp_path)
+    run("gcc", "-fPIC", "-o", "host", "host.c", "-L.", "-lx", "-Wl,-rpath,$ORIGIN", cwd=tmp_path)
+    comparison = api.compare(tmp_path, "libx.so", algorithms=["user", "cdsort"], runs=4)
+    assert "no profile" in comparison.skipped["cdsort"]
+    log = (tmp_path / "log").read_text().split()
+    assert [sorted(log[at : at + 2]) for at in range(0, len(log), 2)] == [["a", "c"]] * 5
+    assert layout(tmp_path / "libx.so", "abc") == ["c", "b", "a"]
+
+
+def test_a_failing_workload_is_shown(project, monkeypatch):
+    monkeypatch.chdir(project)
+    before = snapshot(project)
+    with pytest.raises(api.LinkOrderError, match=r"(?s)algorithm: none.*status 3.*oh no"):
+        compare(project, "sh", "-c", "echo oh no; exit 3")
+    with pytest.raises(api.LinkOrderError, match="can't run no-such-program"):
+        compare(project, "no-such-program")
+    assert snapshot(project) == before
+
+
+def test_a_workload_that_never_runs_the_target_is_refused(project, tmp_path):
+    control = tmp_path / "control"
+    control.write_text("x")
+    os.utime(control, (0, 0))
+    control.read_text()
+    if control.stat().st_atime:
+        with pytest.raises(api.LinkOrderError, match="never ran"):
+            compare(project, "true")
+    else:  # This file system can't tell, which mustn't stop a comparison.
+        assert compare(project, "true").candidates
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_output_comes_back_after_a_signal(project, tmp_path, number):
+    before = snapshot(project)
+    os.mkfifo(tmp_path / "started")
+    workload = ["sh", "-c", 'echo > "$0"; sleep 60', tmp_path / "started"]
+    command = [LINKORDER, "compare", "app", "--algorithm", "startup", "--", *workload]
+    with subprocess.Popen(
+        command,
+        cwd=project,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        (tmp_path / "started").read_text()
+        assert (project / "build/app").stat().st_mtime == 0
+        with pytest.raises(api.LinkOrderError, match="another command"):
+            compare(project)
+        os.killpg(process.pid, number)
+    for _ in range(600):
+        if list(project.glob("build/.linkorder-compare-*")):
+            time.sleep(0.1)
+    assert snapshot(project) == before
+
+
+def test_a_newer_output_is_kept(tmp_path):
+    make_project(tmp_path)
+    rebuild = '"$0" && echo newer > "$0.new" && mv "$0.new" "$0"'
+    with pytest.raises(api.LinkOrderError, match="replaced meanwhile"):
+        compare(tmp_path, "sh", "-c", rebuild, "{target}")
+    assert (tmp_path / "build/app").read_text() == "newer\n"
+
+
+def test_targets_that_cannot_be_measured(tmp_path):
+    make_project(tmp_path)
+    write(tmp_path, {"linkorder.yaml": YAML.replace("startup", "none")})
+    plain, ordered = compare(tmp_path).candidates
+    assert ordered.hot_pages < 5 < plain.hot_pages
+
+    write(
+        tmp_path, {"linkorder.yaml": "targets:\n  app:\n", "profiles/app.profile": "main\nhot3\n"}
+    )
+    assert "after `--`" in linkorder("compare", "app", cwd=tmp_path, status=2).stderr
+    with pytest.raises(api.LinkOrderError, match=r"(?s)nothing to compare.*no call edges"):
+        compare(tmp_path, "{target}", algorithms=["hfsort"])
+
+    link_app(tmp_path, options=["--cross"])
+    [record] = tmp_path.glob("build/.linkorder/*/link.json")
+    assert json.loads(record.read_text())["cross"]
+    with pytest.raises(api.LinkOrderError, match="another machine"):
+        compare(tmp_path, "touch", str(tmp_path / "ran"))
+    assert not (tmp_path / "ran").exists()
