@@ -24,6 +24,8 @@ class Workload(NamedTuple):
     arguments: list[str]
     folder: Path
     prefix: tuple[str, ...] = ()
+    as_user: tuple[str, ...] = ()
+    """Starts a program that refuses to run as root."""
 
     def command(self, binary: Path | str, tool: Sequence[str] = ()) -> list[str]:
         """It may be run from any folder."""
@@ -35,7 +37,7 @@ class Workload(NamedTuple):
             "PYTHONDONTWRITEBYTECODE",
             "PYTHONHASHSEED=0",
         ]
-        return [*setting, *self.prefix, *tool, str(binary), *self.arguments]
+        return [*self.as_user, *setting, *self.prefix, *tool, str(binary), *self.arguments]
 
     def run(self, binary: Path, tool: Sequence[str] = ()) -> str:
         return run(self.folder, *self.command(binary, tool))
@@ -150,7 +152,7 @@ def _cpython(source: Path, folder: Path, flags: list[str]) -> Built:
 
 def _postgresql(source: Path, folder: Path, flags: list[str]) -> Built:
     prefix, backend = folder / "install", folder / "src/backend"
-    as_user = ("unshare", "--user") if os.geteuid() == 0 else ()  # It refuses to run as root.
+    as_user = ("unshare", "--user") if os.geteuid() == 0 else ()
     options = [f"--prefix={prefix}", "--without-readline", "--without-zlib"]
     _configure(source, folder, ["-O2", *flags], *options)
     if not (folder / "data").exists():
@@ -166,7 +168,7 @@ def _postgresql(source: Path, folder: Path, flags: list[str]) -> Built:
         (folder / name).write_text(f"{once}\n{''.join(rounds)}")
         arguments = ["--single", "-F", "-D", "data", "-c", "exit_on_error=on", "postgres"]
         workloads.append(
-            Workload(arguments, folder, ("sh", "-c", f'exec "$@" <{name}', "sh", *as_user))
+            Workload(arguments, folder, ("sh", "-c", f'exec "$@" <{name}', "sh"), as_user)
         )
     return Built(_link_command(commands, "postgres"), backend, prefix / "bin", *workloads)
 

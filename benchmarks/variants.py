@@ -77,9 +77,11 @@ def _ordered(built: Built, name: str) -> Variant:
     binary, folder = built.home / f"with-{name}", built.home / "linkorder"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    settings = {"train": [built.train.command("{target}")], "on_error": "fail"}
+    # The recorder has to be in the same user namespace as the program.
+    train = built.train._replace(as_user=())
+    settings = {"train": [train.command("{target}")], "on_error": "fail"}
     (folder / "linkorder.yaml").write_text(json.dumps({"targets": {"program": settings}}))
-    launcher = [sys.executable, "-m", "linkorder", "link", "--target=program"]
+    launcher = [*built.train.as_user, sys.executable, "-m", "linkorder", "link", "--target=program"]
     launcher += [f"--config={folder}/linkorder.yaml", f"--state-dir={folder}/.linkorder", "--"]
     cost = measure_command([*launcher, *built.link, "-o", str(binary)], built.link_folder)
     return Variant(name, binary, built.unseen, cost, folder / "profiles/program.profile")

@@ -102,7 +102,8 @@ class Recording:
             )
         return NeverRan(
             f"{path} never ran, or ran without the recorder's variables "
-            f"({', '.join(self.environment)}), as it would under `env -i`, `sudo` or setuid"
+            f"({', '.join(self.environment)}), or out of its reach; `env -i`, `sudo`, setuid and "
+            "`unshare` all do that"
         )
 
 
