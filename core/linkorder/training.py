@@ -60,7 +60,8 @@ def train_targets(build: Path, names: Sequence[str]) -> list[Path]:
     profiles, failures = [], []
     for record, settings in _trainable(records, names):
         try:
-            profiles.append(train(record, settings, records))
+            with messages.progress(f"training {record.target}"):
+                profiles.append(train(record, settings, records))
         except ConfigError:
             raise
         except LinkOrderError as error:

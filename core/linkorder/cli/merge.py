@@ -41,9 +41,11 @@ def run(arguments: argparse.Namespace) -> int:
     binary, output = arguments.binary, arguments.output
     if binary and output.exists() and output.samefile(binary):
         raise UsageError(f"the output would replace the binary {binary}")
-    merged = merge_profiles(
-        (read_profile(Source(path, binary, True, messages.warn)), weight) for path, weight in inputs
-    )
+    with messages.progress(f"merging {messages.count(len(inputs), 'profile')}"):
+        merged = merge_profiles(
+            (read_profile(Source(path, binary, True, messages.warn)), weight)
+            for path, weight in inputs
+        )
     save_profile(output, merged)
     messages.say(
         f"{output}: {messages.count(len(merged.functions), 'function')} "

@@ -54,11 +54,13 @@ def run(arguments: argparse.Namespace) -> int:
             raise UsageError(f"the output would replace the input {path}")
     binary = Path(inputs[0]) if len(inputs) == 1 and _is_linked(Path(inputs[0])) else None
     program = program_of_binary(binary) if binary else program_of_objects(inputs)
-    evidence = gather_evidence(program, arguments.profile, binary)
+    with messages.progress("reading the profile"):
+        evidence = gather_evidence(program, arguments.profile, binary)
     for warning in evidence.warnings:
         messages.warn(warning)
     needs_order = arguments.format != "call-graph"
-    clusters = compute_order(evidence.binding, algorithm, options)[1] if needs_order else []
+    with messages.progress(f"ordering with {algorithm}"):
+        clusters = compute_order(evidence.binding, algorithm, options)[1] if needs_order else []
     text = FORMATS[arguments.format](evidence.binding, clusters)
     if arguments.output:
         write_atomically(arguments.output, text)

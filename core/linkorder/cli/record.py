@@ -43,7 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
             messages.warn(f"the command {describe_status(status)}")
         shell_status = 128 - status if status < 0 else status
         try:
-            profile = session.profile()
+            with messages.progress("making the profile"):
+                profile = session.profile()
         except NeverRan as error:
             error.exit_status = shell_status or error.exit_status
             raise
