@@ -51,7 +51,10 @@ def test_a_host_program_meets_each_link_of_a_library(tmp_path):
     run("gcc", "-fPIC", "-ffunction-sections", "-c", "lib.c", cwd=tmp_path)
     linkorder("link", "--", "gcc", "-shared", "-o", "libx.so", "lib.o", cwd=tmp_path)
     run("gcc", "-fPIC", "-o", "host", "host.c", "-L.", "-lx", "-Wl,-rpath,$ORIGIN", cwd=tmp_path)
-    comparison = api.compare(tmp_path, "libx.so", algorithms=["user", "cdsort"], runs=4)
+    (tmp_path / "build").mkdir()  # Not the default, as the links were made in place.
+    assert linkorder("report", cwd=tmp_path).stdout.startswith("libx.so: user")
+    comparison = api.compare(tmp_path, "libx.so", algorithms=["cdsort"], runs=4)
+    assert [one.algorithms for one in comparison.candidates] == [["none"], ["user"]]
     assert "no profile" in comparison.skipped["cdsort"]
     log = (tmp_path / "log").read_text().split()
     assert [sorted(log[at : at + 2]) for at in range(0, len(log), 2)] == [["a", "c"]] * 5
@@ -118,7 +121,11 @@ def test_targets_that_cannot_be_measured(tmp_path):
     assert ordered.hot_pages < 5 < plain.hot_pages
 
     write(
-        tmp_path, {"linkorder.yaml": "targets:\n  app:\n", "profiles/app.profile": "main\nhot3\n"}
+        tmp_path,
+        {
+            "linkorder.yaml": "targets:\n  app: {algorithm: cdsort}",
+            "profiles/app.profile": "main\nhot3\n",
+        },
     )
     assert "after `--`" in linkorder("compare", "app", cwd=tmp_path, status=2).stderr
     with pytest.raises(api.LinkOrderError, match=r"(?s)nothing to compare.*no call edges"):

@@ -47,19 +47,24 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.algorithm,
         arguments.runs,
     )
-    _print(comparison)
-    messages.say("next: if linkorder.yaml says otherwise, change that line and build again")
+    _print(arguments.target, comparison)
+    if comparison.recommended == comparison.configured:
+        messages.say("next: commit linkorder.yaml, which says so already, and the profile")
+    else:
+        messages.say(
+            f"next: put that line in place of {comparison.configured} and its options, and build"
+        )
     return 0
 
 
-def _print(comparison: "Comparison") -> None:
+def _print(target: str, comparison: "Comparison") -> None:
     from linkorder.compare.paired import CONFIDENCE
     from linkorder.report.terminal import open_console, print_table
     from linkorder.starter import yaml_text
 
     console, candidates = open_console(), comparison.candidates
     runs = len(candidates[0].samples)
-    console.print(f"{messages.printable(comparison.target)}: {runs} runs each", style="bold")
+    console.print(f"{messages.printable(target)}: {runs} runs each", style="bold")
     print_table(console, _HEADINGS, map(_row, candidates))
     console.print(
         f"  Medians, and {CONFIDENCE:.0%} intervals that hold together. "
@@ -73,7 +78,7 @@ def _print(comparison: "Comparison") -> None:
         names = [name for name, own in comparison.skipped.items() if own == reason]
         console.print(f"  Left out: {', '.join(names)}: {messages.printable(reason)}")
     console.print(f"\n{comparison.verdict}\n\nRecommended:\n")
-    console.print(f"  targets:\n    {yaml_text(comparison.target)}:")
+    console.print(f"  targets:\n    {yaml_text(comparison.entry)}:")
     console.print(f"      algorithm: {comparison.recommended}", style="bold green")
 
 

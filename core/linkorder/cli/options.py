@@ -4,15 +4,18 @@ import argparse
 import shlex
 from pathlib import Path
 
+from linkorder.state import STATE_FOLDER
+
 
 def add_build_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-B", "--build", type=Path, help="default: ./build if it exists, or else this folder"
-    )
+    parser.add_argument("-B", "--build", type=Path, help="default: ./build, or else this folder")
 
 
 def build_folder(arguments: argparse.Namespace, source: Path = Path()) -> Path:
-    return arguments.build or (source / "build" if (source / "build").is_dir() else source)
+    """A project that builds in place may have a `build` folder too."""
+    builds_in_place = any((source / STATE_FOLDER).glob("*/link.json"))
+    has_folder = (source / "build").is_dir() and not builds_in_place
+    return arguments.build or (source / "build" if has_folder else source)
 
 
 def with_build_option(arguments: argparse.Namespace, *words: str) -> str:

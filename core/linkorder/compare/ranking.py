@@ -34,7 +34,9 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Comparison:
-    target: str
+    entry: str
+    """The name or glob under which the YAML has the target."""
+    configured: str
     candidates: list[Candidate]
     """The plain link comes first."""
     skipped: dict[str, str]
@@ -46,7 +48,7 @@ class Comparison:
 
 
 def rank(
-    target: str, candidates: list[Candidate], skipped: dict[str, str], current: str
+    entry: str, candidates: list[Candidate], skipped: dict[str, str], current: str
 ) -> Comparison:
     """`current` is the configured algorithm, which stays unless another is clearly better."""
     plain, *ordered = candidates
@@ -73,7 +75,7 @@ def rank(
             f"No algorithm is faster than the plain link by more than noise. {advice} "
             "Predicted misses and pages decide."
         )
-    return Comparison(target, candidates, skipped, name, bool(faster), verdict)
+    return Comparison(entry, current, candidates, skipped, name, bool(faster), verdict)
 
 
 def _as_fast_as_the_best(candidates: list[Candidate]) -> list[Candidate]:

@@ -11,7 +11,7 @@ from linkorder.binding import Binding
 from linkorder.compare.paired import Sample, interleave, measure_workload
 from linkorder.compare.ranking import PLAIN, Candidate, Comparison, rank
 from linkorder.compare.stand_ins import StandIns, stand_ins_for
-from linkorder.config import Command, Settings
+from linkorder.config import Command, Settings, load_config
 from linkorder.errors import LinkOrderError, UsageError
 from linkorder.linkers.survey import Survey
 from linkorder.record.workload import Workload
@@ -40,6 +40,7 @@ def compare_algorithms(
     wanted = [algorithms.canonical_name(name) for name in names] or [
         name for name in algorithms.names() if name != "user" or settings.order
     ]
+    wanted.append(settings.algorithm)  # Nothing may be recommended over it unmeasured.
     workload = _choose_workload(build, record, settings, command)
     with stand_ins_for(Path(record.output)) as stand_ins:
         links, skipped = _link_each(record, settings, wanted, stand_ins)
@@ -60,7 +61,8 @@ def compare_algorithms(
         rounds = runs or min(DEFAULT_RUNS, key=lambda n: abs(n * seconds - DEFAULT_SECONDS))
         samples = interleave({link.name: partial(run, link) for link in links}, rounds)
     candidates = [replace(one, samples=samples[link.name]) for link, one in links.items()]
-    return rank(target, candidates, skipped, settings.algorithm)
+    entry = load_config(Path(record.config)).entry_for(target) or target
+    return rank(entry, candidates, skipped, settings.algorithm)
 
 
 def _choose_workload(

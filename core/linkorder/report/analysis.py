@@ -120,6 +120,6 @@ def _fill(
         saved = report.before.hot_pages - report.after.hot_pages
         report.verdict = reason or "The hot code is large enough for its order to change the time."
         if saved > 0:
-            report.verdict += f" The order saves {messages.count(saved, 'page')} of memory."
+            report.verdict += f" The order saves {messages.count(saved, 'hot page')}."
     else:
         report.verdict = reason.replace(" unordered", "")

@@ -22,14 +22,14 @@ _DISTANCES = [64 * 8**power for power in range(7)]
 
 def executions_of(binding: Binding) -> dict[int, int]:
     """For each profiled function, by its address in the program. At least 1."""
-    counts = execution_counts(binding.problem)
-    of_unit = {unit: round(counts[n]) for n, node in enumerate(binding.nodes) for unit in node}
-    return {
-        function.address: max(of_unit.get(unit, 1), 1) if unit else 1
-        for functions in binding.matches
-        for function in functions
-        for unit in [binding.program.unit_at(function.address)]
-    }
+    profile = binding.profile
+    sizes = [0] * len(profile.functions)
+    counts = execution_counts(Problem(sizes, profile.samples, profile.calls, [], profile.windows))
+    executions: Counter[int] = Counter()
+    for functions, own in zip(binding.matches, counts, strict=True):
+        for address in {function.address for function in functions}:
+            executions[address] += max(round(own), 1)
+    return executions
 
 
 def describe_layout(

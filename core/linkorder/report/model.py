@@ -27,7 +27,7 @@ class FunctionRow(NamedTuple):
     status: Status
     size: int = 0
     executions: int = 0
-    """The profile's calls or samples for its section."""
+    """The profile's samples of it, or else its calls."""
     address: int | None = None
     cluster: int | None = None
     new_pages: int = 0
