@@ -29,6 +29,8 @@ def arguments(site):
 
 
 def configure(site, *extra, **run):
+    # Some of Meson's checks are meant to fail, and distcc would shun its server after one.
+    site.env["DISTCC_BACKOFF_PERIOD"] = "0"
     return site.run("meson", "setup", site.build, site.source, *arguments(site), *extra, **run)
 
 

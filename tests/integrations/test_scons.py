@@ -1,5 +1,7 @@
 """What is particular to SCons."""
 
+import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -134,9 +136,18 @@ def test_scons_of_another_python_keeps_the_projects_site_folder(site, tmp_path):
     create(site, "env.Program(Glob(), ['app.c', 'steps.c'])\n", config="wrong")
     write(site.source, {"site_scons/site_init.py": "def Glob(): return 'app'\n"})
     write(site.source, {"other.yaml": USER_CONFIG})
-    assert "1 of 1 target ordered" in site.linkorder_build("--config=other.yaml").stderr
+    summary = site.linkorder_build("--config=other.yaml").stderr
+    assert "1 of 1 target ordered" in summary
+    assert "keep the order" not in summary  # The project has opted in.
     site.assert_app_works()
-    assert site.rebuilt(lambda: site.run("scons", "--site-dir=.linkorder/site_scons")) == set()
+
+
+def test_advice_after_building_an_unmodified_project_keeps_the_order(site):
+    create(site, opt_in="")
+    command = re.search("keep the order with `(.*)`", site.linkorder_build().stderr)[1]
+    write(site.source, {"app.order": "step_7\nstep_0"})
+    assert site.rebuilt(lambda: site.run(*shlex.split(command))) == {"app"}
+    site.assert_app_works(["step_7", "step_0"])
 
 
 def test_awkward_names_stay_text_and_an_order_file_may_be_built(tmp_path):
