@@ -147,3 +147,18 @@ def test_a_recorded_link_is_repeated_without_touching_the_build(tmp_path):
     assert not link_record(record, replace(settings, algorithm="none"), tmp_path / "plain").ordered
     assert layout(tmp_path / "plain") == layout(survey.binary) != layout(tmp_path / "ordered")
     assert before == {path: path.read_bytes() for path in build.rglob("*") if path.is_file()}
+
+
+def test_a_new_plan_keeps_the_order_unless_the_problem_changed(tmp_path):
+    names = [f"f{number}" for number in range(600)]
+    order = random.Random(0).sample(names, len(names))
+    want_order(tmp_path, order)
+    function = '.section .text.{0},"ax"\n.type {0},@function\n{0}: .fill {1}\n.size {0},{1}\n'
+    saved = []
+    for size, flag in [(4, "-pie"), (4, "-no-pie"), (5, "-no-pie")]:
+        text = "".join(function.format(name, size) for name in names)
+        objects = compile_all(tmp_path, {"f.s": text, "main.c": "int main(void) {}"})
+        link_ordered(tmp_path, "lld", *objects, flag)
+        assert_placed(tmp_path / "app", order)
+        saved.append(next(tmp_path.glob(".linkorder/*/order.json")).stat().st_mtime_ns)
+    assert saved[0] == saved[1] != saved[2]

@@ -136,7 +136,7 @@ class LinkCommand(NamedTuple):
 
     def _driver_words(self) -> Iterator[str]:
         pairs = zip(self.words, self.words[1:], (*self.words[2:], ""), strict=False)
-        # `cmake -E env` is a launcher.
+        # In a launcher such as `TOOL -E env`, the `-E` isn't the compiler's.
         return (
             word
             for previous, word, following in pairs

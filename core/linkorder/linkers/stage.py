@@ -77,7 +77,7 @@ class Stage:
         self.binary.unlink(missing_ok=True)
         # Not pipes: mold reports success early, and would hold them while it cleans up.
         with open(self.scratch / "out", "w+b") as out, open(self.scratch / "err", "w+b") as err:
-            # Inherited descriptors carry Make's jobserver to an LTO link.
+            # Inherited descriptors carry the build's jobserver to an LTO link.
             status = subprocess.call(
                 words, stdout=out, stderr=err, close_fds=False, env=os.environ | environment
             )
@@ -89,7 +89,10 @@ class Stage:
         """Makes messages, maps and dependency files name the build's files instead of ours."""
         originals = {**originals, f"{self.binary.parent}/": _folder_prefix(self.command.output)}
         self.printed = _replaced(self.printed[0], originals), _replaced(self.printed[1], originals)
-        escaped = {_for_make(ours): _for_make(theirs) for ours, theirs in originals.items()}
+        escaped = {
+            _in_dependency_file(ours): _in_dependency_file(theirs)
+            for ours, theirs in originals.items()
+        }
         for name in self.command.values_of("Map") + self.command.values_of("dependency-file"):
             if os.path.isfile(name) and not name.startswith(("/dev/", "/proc/")):
                 text = Path(name).read_bytes()
@@ -127,7 +130,7 @@ def _folder_prefix(path: Path) -> str:
     return str(path).removesuffix(path.name)
 
 
-def _for_make(path: str) -> str:
+def _in_dependency_file(path: str) -> str:
     return path.replace(" ", "\\ ").replace("#", "\\#").replace("$", "$$")
 
 
