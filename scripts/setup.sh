@@ -7,7 +7,7 @@ demo=(binutils cmake g++ make)
 llvm=(clang-19 libclang-rt-19-dev lld-19 lld-22 llvm-19 bolt-19 mold ninja-build valgrind)
 tests=(
   "${demo[@]}" "${llvm[@]}" autoconf automake ccache chromium distcc g++-aarch64-linux-gnu git
-  libtool linux-perf patchelf pkg-config python3-dev qemu-user
+  libtool linux-perf patchelf pkg-config python3-dev qemu-user time
 )
 benchmarks=(
   "${demo[@]}" "${llvm[@]}" bison bolt-15 dpkg-dev flex libbolt-19-dev libclang-19-dev
