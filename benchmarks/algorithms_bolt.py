@@ -5,7 +5,6 @@ and sizes, by code that shares nothing with the algorithms.
 """
 
 import argparse
-import subprocess
 import sys
 from collections import Counter
 from itertools import accumulate
@@ -14,6 +13,7 @@ from pathlib import Path
 from linkorder import algorithms
 from linkorder.algorithms.problem import Problem
 from linkorder.profile.model import Call
+from programs import run
 
 BOLT = "/usr/lib/llvm-15/bin/llvm-bolt"
 MAIN = """
@@ -38,11 +38,6 @@ WORKLOADS = {
         select highlight(f, 0, '[', ']') from f('item AND 1*') order by rank;""",
 }
 PAGE, TLB_ENTRIES, TOLERANCE = 4096, 16, 1.02
-
-
-def run(folder: Path, *command: object) -> str:
-    words = list(map(str, command))
-    return subprocess.run(words, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
 def build(folder: Path) -> None:

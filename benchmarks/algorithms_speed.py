@@ -110,7 +110,7 @@ def main() -> None:
     built = programs.build("clang", folder)
     binary, graph = built.home / "bigclang", folder / "graph.txt"
     if not graph.exists():
-        peers.exact_call_graph(built.train.command(binary), built.train.folder, graph)
+        peers.exact_call_graph(built.train, binary, graph)
     problem = gather_evidence(program_of_binary(binary), [graph], binary).binding.problem
     (folder / "problem.pickle").write_bytes(pickle.dumps(problem))
 

@@ -4,18 +4,19 @@ lld gets the same runs as a temporal profile, and an object whose functions have
 """
 
 import argparse
-import subprocess
 import sys
 from collections.abc import Iterable
 from itertools import accumulate
 from pathlib import Path
 from statistics import fmean
 
+import peers
 from linkorder.algorithms import startup
 from linkorder.algorithms.problem import Problem
 from linkorder.binding import bind
 from linkorder.profile.store import load_profile
 from linkorder.program import program_of_binary
+from programs import run
 
 SOURCES = Path(__file__).parent.absolute() / "clang"
 FLAGS = [
@@ -28,11 +29,6 @@ FLAGS = [
 ]
 PAGE = 4096
 CHECKPOINTS = (1, 10, 25, 50, 100)
-
-
-def run(folder: Path, *command: object) -> str:
-    words = list(map(str, command))
-    return subprocess.run(words, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
 def record(binary: Path, folder: Path) -> tuple[list[int], list[list[int]]]:
@@ -56,22 +52,11 @@ def balanced_partitioning(problem: Problem, folder: Path) -> list[int]:
     nodes = sorted({node for calls in problem.runs for node in calls})
     code = [f'.section .text.{n},"ax"\nf{n}: .zero {problem.sizes[n]}\n.size f{n},1' for n in nodes]
     (folder / "a.s").write_text("\n".join([*code, ""]))
-    lines = [":ir", ":temporal_prof_traces", len(problem.runs), len(problem.runs)]
-    for calls in problem.runs:
-        lines += [1, ",".join(f"f{node}" for node in calls)]
-    lines += [f"\nf{node}\n1\n1\n1" for node in nodes]
-    (folder / "a.proftext").write_text("".join(f"{line}\n" for line in lines))
-    whole_runs = f"--temporal-profile-max-trace-length={len(nodes)}"
-    run(folder, "llvm-profdata-19", "merge", whole_runs, "a.proftext", "-o", "a.profdata")
-    run(folder, "as", "a.s", "-o", "a.o")
-    run(
-        folder,
-        "ld.lld-22",
-        "-e0",
-        "a.o",
-        "--irpgo-profile=a.profdata",
-        "--bp-startup-sort=function",
+    options = peers.startup_sort_options(
+        [[f"f{n}" for n in calls] for calls in problem.runs], folder
     )
+    run(folder, "as", "a.s", "-o", "a.o")
+    run(folder, "ld.lld-22", "-e0", "a.o", *options)
     order = [int(name[1:]) for name in run(folder, "nm", "-nj", "a.out").split()]
     if order == nodes:
         raise SystemExit("lld ignored the profile")

@@ -40,3 +40,9 @@ def encode(text: str) -> bytes:
 def decode(data: bytes) -> str:
     """Symbol and file names are arbitrary bytes, and have to survive a round trip."""
     return data.decode("utf-8", "surrogateescape")
+
+
+def cache_folder() -> Path:
+    """Where this user's compiled recorder and algorithms are kept."""
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "linkorder")

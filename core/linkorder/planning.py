@@ -135,7 +135,12 @@ def _check_order(
     hot = list({f.address: f for functions in binding.matches for f in functions}.values())
     hot_units = [unit for function in hot if (unit := program.unit_at(function.address))]
     left = set(order) - placed
-    after = zip(locate(map(marker_of, hot), symbols), hot, strict=True)
+    shifts = {units[index]: (starts[index] or 0) - units[index].address for index in good}
+    # A name may have a cold twin, so it finds only the functions that weren't placed.
+    after = [
+        (f.address + shifts[unit] if (unit := program.unit_at(f.address)) in shifts else at, f)
+        for at, f in zip(locate(map(marker_of, hot), symbols), hot, strict=True)
+    ]
     outcome = plan.outcome
     outcome.functions_placed = sum(unit in placed for unit in hot_units)
     outcome.functions_left = sum(

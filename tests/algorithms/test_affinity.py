@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from random_problems import random_problem, windows_of
 
-from linkorder.algorithms import affinity, auto, cdsort
+from linkorder.algorithms import affinity, auto, cdsort, prediction
 from linkorder.algorithms.block_tour import reorder_blocks
 from linkorder.algorithms.page_sharing import PageSharing, saving
 from linkorder.algorithms.prediction import Trace, addresses_of, find_misses, predicted_misses
@@ -68,11 +68,12 @@ def test_auto_without_windows_goes_by_the_kind_of_profile(evidence, choice):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_misses_are_those_of_a_plain_simulation(seed):
+def test_misses_are_those_of_a_plain_simulation(seed, monkeypatch):
+    monkeypatch.setattr(prediction, "CHUNK", 50)
     problem = random_problem(seed, count=60)
     trace, entries = Trace.of(problem), 1 + seed % 7
     held, expected = [], []
-    for position, node in enumerate(trace.nodes):
+    for position, node in enumerate(problem.windows.members):
         page = problem.addresses[node] // 4096
         if page not in held:
             expected.append(position)
@@ -121,5 +122,5 @@ def test_a_long_trace_is_sampled_by_weight():
     problem = Problem([4096] * 4, windows=windows_of(4, [[0, 1]] * half + [[2, 3]] * half))
     problem.windows.weights = array("f", [1] * half + [3] * half)
     trace = Trace.of(problem)
-    rows = window_sets(trace, 4, np.arange(len(trace.nodes)), step=2, span=1)
+    rows = window_sets(trace, 4, np.arange(len(trace.sites)), step=2, span=1)
     assert (count_windows(rows) / (64 * MAX_WORDS)).tolist() == [0.25, 0.25, 0.75, 0.75]

@@ -57,7 +57,7 @@ def order_by_trace(problem: Problem, trace: "Trace", options: Options) -> Cluste
 
     first_calls = [node for run in problem.runs for node in run]
     nodes = list(dict.fromkeys([*first_calls, *range(len(problem.sizes))]))
-    if not len(trace.nodes):
+    if not len(trace.sites):
         return [nodes]
     addresses = addresses_of(problem, nodes)
     entries = options.tlb_entries

@@ -6,7 +6,6 @@ other files.
 
 import ctypes
 import hashlib
-import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -18,7 +17,7 @@ from typing import Any, NamedTuple
 import llvmlite  # type: ignore[import-untyped]
 from llvmlite import binding as llvm
 
-from linkorder.files import write_atomically
+from linkorder.files import cache_folder, write_atomically
 
 Shape = str | tuple[type, tuple["Shape", ...]]
 """A value's type: a `struct` format, after `*` for a table, or a tuple's class and items."""
@@ -46,7 +45,7 @@ def load(kernel: Callable[..., None], shape: Shape, overloads: tuple[Overload, .
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_default_triple().create_target_machine(jit=True)
-    path = _cache_folder() / f"{kernel.__name__.strip('_')}-{_key(kernel, shape)}.o"
+    path = cache_folder() / f"{kernel.__name__.strip('_')}-{_key(kernel, shape)}.o"
     code = _read(path)
     if code is None:
         code = _compile(kernel, shape, overloads, machine)
@@ -57,11 +56,6 @@ def load(kernel: Callable[..., None], shape: Shape, overloads: tuple[Overload, .
     engine.finalize_object()
     prototype = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
     return Loaded(prototype(engine.get_function_address(_ENTRY)), engine)
-
-
-def _cache_folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME", "")
-    return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "linkorder")
 
 
 def _key(kernel: Callable[..., None], shape: Shape) -> str:

@@ -8,7 +8,7 @@ few thousand hold the code that matters most, and there every pair is.
 import numpy as np
 
 from linkorder.algorithms.page_sharing import PageSharing, saving
-from linkorder.algorithms.prediction import PAGE_SIZE, Floats, Integers, Trace
+from linkorder.algorithms.prediction import CHUNK, PAGE_SIZE, Floats, Integers, Trace
 from linkorder.algorithms.window_sets import count_windows
 
 _SHARE_A_ROUND = 0.1
@@ -116,9 +116,12 @@ def _neighbours(clusters: _Clusters, trace: Trace) -> tuple[Integers, Integers]:
     cluster_of = np.full(clusters.node_count, -1)
     for cluster, chain in enumerate(clusters.chains):
         cluster_of[chain] = cluster
-    in_time = cluster_of[trace.nodes]
-    in_time = in_time[in_time >= 0]
-    pairs = [(in_time[1:], in_time[:-1])]
+    site_clusters = cluster_of[trace.site_nodes]
+    pairs = []
+    for start in range(0, len(trace.sites), CHUNK):
+        in_time = site_clusters[trace.sites[start : start + CHUNK + 1]]
+        in_time = in_time[in_time >= 0]
+        pairs.append(_distinct_pairs(in_time[1:], in_time[:-1], len(clusters.chains)))
     for order in (np.arange(len(clusters.chains)), np.lexsort(clusters.bits.T)):
         pairs += [(order[gap:], order[:-gap]) for gap in range(1, _SORTED_NEIGHBOURS + 1)]
     first, second = map(np.concatenate, zip(*pairs, strict=True))

@@ -7,7 +7,7 @@ stays in that TLB, whatever the sizes of a program's functions, and a loop that 
 import numpy as np
 from numpy.typing import NDArray
 
-from linkorder.algorithms.prediction import Floats, Integers, Trace
+from linkorder.algorithms.prediction import CHUNK, Floats, Integers, Trace
 
 Rows = NDArray[np.uint64]
 
@@ -16,17 +16,19 @@ MAX_WORDS = 96
 
 def window_sets(trace: Trace, node_count: int, misses: Integers, step: int, span: int) -> Rows:
     """A window opens every `step` misses and lasts for `span` steps, so windows overlap."""
-    ticks = np.zeros(len(trace.nodes), np.int32)
-    ticks[misses[step::step]] = 1
-    times = np.cumsum(ticks, dtype=np.int32)
+    ticks = np.append(misses[::step], len(trace.sites))
+    times = np.repeat(np.arange(len(ticks) - 1, dtype=np.int32), np.diff(ticks))
     miss_words = times[misses] >> 6
-    totals = np.bincount(miss_words, trace.weights[trace.windows[misses]])
+    totals = np.bincount(miss_words, trace.weights_at(misses))
     words, repeats = _sample(totals / np.bincount(miss_words))
     columns = np.full(len(totals), len(words))  # One more word a row takes what isn't sampled.
     columns[words] = np.arange(len(words))
     ran = np.zeros((node_count, len(words) + 1), np.uint64)
-    masks = np.uint64(1) << (times & 63).astype(np.uint64)
-    np.bitwise_or.at(ran.ravel(), trace.nodes * ran.shape[1] + columns[times >> 6], masks)
+    site_rows = trace.site_nodes.astype(np.int64) * ran.shape[1]
+    for start in range(0, len(times), CHUNK):
+        now, sites = times[start : start + CHUNK], trace.sites[start : start + CHUNK]
+        masks = np.uint64(1) << (now & 63).astype(np.uint64)
+        np.bitwise_or.at(ran.ravel(), site_rows[sites] + columns[now >> 6], masks)
     rows = ran[:, :-1]
     for _ in range(span - 1):
         carried = (rows[:, :-1] >> np.uint64(63)) * (np.diff(words) == 1)

@@ -15,7 +15,7 @@ from linkorder.config import Settings, load_config
 from linkorder.files import encode, write_atomically
 from linkorder.state import STATE_FOLDER
 
-SELF_COMMAND = (sys.executable, str(Path(__file__).with_name("launch.py")))
+SELF_COMMAND = (sys.executable, str(Path(__file__).parent.with_name("launch.py")))
 """Runs this linkorder, whatever the working folder and PATH."""
 COMPILE_FLAGS = ("-ffunction-sections",)
 """For the C and C++ of an ordered target, and of the static and object libraries that it links."""

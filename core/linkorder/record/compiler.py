@@ -12,7 +12,7 @@ from pathlib import Path
 
 from linkorder.elf.file import EM_AARCH64, EM_X86_64, ElfFile
 from linkorder.errors import LinkOrderError
-from linkorder.files import write_atomically
+from linkorder.files import cache_folder, write_atomically
 
 MACHINES = {EM_X86_64: "x86_64", EM_AARCH64: "aarch64"}
 LIBRARY_PREFIX = "linkorder-recorder-"
@@ -33,9 +33,7 @@ def runtime_library(machine: str, scratch: Path) -> Path:
     for source in sorted(_SOURCES.glob("*.[ch]")):
         digest.update(source.read_bytes())
     name = f"{LIBRARY_PREFIX}{machine}-{digest.hexdigest()[:16]}.so"
-    cache = os.environ.get("XDG_CACHE_HOME", "")
-    cache = cache if os.path.isabs(cache) else os.path.expanduser("~/.cache")
-    library = Path(cache, "linkorder", name).absolute()
+    library = cache_folder().absolute() / name
     with suppress(OSError):
         if not set(":,$") & set(str(library)):  # The loader or qemu would take the path apart.
             if not library.exists():

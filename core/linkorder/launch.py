@@ -10,7 +10,7 @@ import sys
 if __name__ == "__main__":
     folder = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [entry for entry in sys.path if entry != folder]
-    sys.path.append(os.path.dirname(os.path.dirname(folder)))
+    sys.path.append(os.path.dirname(folder))
 
     from linkorder.cli import main
 
