@@ -40,7 +40,7 @@ def record(binary: Path, folder: Path) -> tuple[list[int], list[list[int]]]:
         for index, flags in enumerate(FLAGS):
             profile = folder / f"{source}.{index}.profile"
             if not profile.exists():
-                recorder = [sys.executable, "-m", "linkorder", "record", "--binary", binary]
+                recorder = [sys.executable, "-m", "linkorder", "record", "--binary", str(binary)]
                 run(SOURCES, *recorder, "-o", profile, "--", binary, *flags.split(), source)
             problem = bind(load_profile(profile), program).problem
             places = [(problem.addresses[node], problem.sizes[node]) for node in problem.runs[0]]
