@@ -4,13 +4,13 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 demo=(binutils cmake g++ make)
-llvm=(clang-19 libclang-rt-19-dev lld-19 lld-22 llvm-19 bolt-19 mold ninja-build valgrind)
+llvm=(clang-19 libclang-rt-19-dev lld-19 lld-22 llvm-19 bolt-19 libbolt-19-dev mold ninja-build valgrind)
 tests=(
   "${demo[@]}" "${llvm[@]}" autoconf automake ccache chromium distcc g++-aarch64-linux-gnu git
   libtool linux-perf patchelf pkg-config python3-dev qemu-user time
 )
 benchmarks=(
-  "${demo[@]}" "${llvm[@]}" bison bolt-15 dpkg-dev flex libbolt-19-dev libclang-19-dev
+  "${demo[@]}" "${llvm[@]}" bison bolt-15 dpkg-dev flex libclang-19-dev
   libpolly-19-dev libsqlite3-dev libtinyxml2-dev libz3-dev libzstd-dev llvm-19-dev pkg-config
 )
 case "${1-}" in

@@ -49,7 +49,7 @@ def test_modules_are_trained_through_python(source):
 
 
 def test_isolated_build_orders_from_the_committed_profiles(source, tmp_path):
-    replace_in(source / "pyproject.toml", '"linkorder"', f'"linkorder @ {ROOT.as_uri()}"')
+    replace_in(source / "pyproject.toml", "file:///path/to/linkorder", ROOT.as_uri())
     (source / "train.py").unlink()
     uv = shutil.which("uv")
     command = [uv, "build", "--wheel", "--python", sys.executable, "-o", tmp_path / "dist"]
@@ -58,7 +58,7 @@ def test_isolated_build_orders_from_the_committed_profiles(source, tmp_path):
 
 
 def test_native_file_orders_an_unmodified_project_under_pips_isolation(source, tmp_path):
-    replace_in(source / "pyproject.toml", ', "linkorder"', "")
+    replace_in(source / "pyproject.toml", ', "linkorder @ file:///path/to/linkorder"', "")
     replace_in(source / "meson.build", driver_meson.OPT_IN, "")
     native_file = linkorder("meson-native-file", cwd=source).stdout.rstrip("\n")
     command = [sys.executable, "-m", "pip", "wheel", "-w", tmp_path / "dist", source]
