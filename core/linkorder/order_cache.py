@@ -13,6 +13,7 @@ from linkorder.files import write_atomically
 from linkorder.ordering import compute_order
 from linkorder.plan import digest
 
+ORDER_FILE = "order.json"
 MIN_NODES = 500
 """Smaller problems are solved sooner than looked up."""
 
@@ -24,7 +25,7 @@ def cached_order(binding: Binding, settings: Settings, folder: Path) -> tuple[st
 
     problem = replace(binding.problem, addresses=[])
     key = digest([pickle.dumps((__version__, settings.algorithm, settings.options, problem))])
-    path = folder / "order.json"
+    path = folder / ORDER_FILE
     with suppress(OSError, ValueError, KeyError):
         algorithm, clusters = json.loads(path.read_bytes())[key]
         return algorithm, clusters

@@ -11,7 +11,7 @@ from linkorder.files import encode, write_atomically
 from linkorder.messages import count
 
 STATE_FOLDER = ".linkorder"
-_RECORD_FILE = "link.json"
+RECORD_FILE = "link.json"
 
 
 @dataclass
@@ -63,7 +63,7 @@ class LinkRecord:
     outcome: Outcome = field(default_factory=Outcome)
 
     def save(self) -> None:
-        path = state_folder(Path(self.state_root), Path(self.output)) / _RECORD_FILE
+        path = state_folder(Path(self.state_root), Path(self.output)) / RECORD_FILE
         write_atomically(path, json.dumps({"version": __version__, **asdict(self)}))
 
 
@@ -78,7 +78,7 @@ def find_records(build: Path) -> list[LinkRecord]:
     for folder, subfolders, _ in os.walk(build):
         if STATE_FOLDER in subfolders:
             subfolders.remove(STATE_FOLDER)
-            records += map(_load, Path(folder, STATE_FOLDER).glob(f"*/{_RECORD_FILE}"))
+            records += map(_load, Path(folder, STATE_FOLDER).glob(f"*/{RECORD_FILE}"))
     current = [record for record in records if record and os.path.exists(record.output)]
     return sorted(current, key=lambda record: (record.target, -os.path.getmtime(record.output)))
 

@@ -75,9 +75,18 @@ def train_targets(build: Path, names: Sequence[str]) -> list[Path]:
 
 def needs_other_targets(settings: Settings) -> bool:
     """True if training has to wait for the rest of the build."""
+    return "build" in _placeholders(settings) or bool(other_targets(settings))
+
+
+def other_targets(settings: Settings) -> set[str]:
+    """Those that the commands name as `{target:NAME}`."""
+    named = (name for name in _placeholders(settings) if name.startswith(_OTHER_TARGET))
+    return {name.removeprefix(_OTHER_TARGET) for name in named}
+
+
+def _placeholders(settings: Settings) -> set[str]:
     commands = (*settings.train, settings.server or (), settings.ready or ())
-    found = (name for words in commands for word in words for name in PLACEHOLDER.findall(word))
-    return any(name == "build" or name.startswith(_OTHER_TARGET) for name in found)
+    return {name for words in commands for word in words for name in PLACEHOLDER.findall(word)}
 
 
 def _trainable(

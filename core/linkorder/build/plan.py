@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from linkorder.build.flags import PgoFlags
 from linkorder.config import Settings, load_config
 from linkorder.files import encode, write_atomically
 from linkorder.state import STATE_FOLDER
+from linkorder.training import other_targets
 
 SELF_COMMAND = (sys.executable, str(Path(__file__).parent.with_name("launch.py")))
 """Runs this linkorder, whatever the working folder and PATH."""
@@ -21,8 +22,6 @@ COMPILE_FLAGS = ("-ffunction-sections",)
 """For the C and C++ of an ordered target, and of the static and object libraries that it links."""
 TRAIN_TARGET = "linkorder-train"
 NOT_ELF = "this platform doesn't use ELF, so the build goes on unordered"
-
-_OTHER_TARGET = re.compile(r"\{target:([^{}]+)\}")
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class Plan:
         entries = self.config.targets.values()
         self.wants_pgo = any(settings.pgo for settings in entries)
         self.pgo = PgoFlags.load(self.build) if self.wants_pgo else PgoFlags()
-        self.named_in_commands = _named_targets(entries)
+        self.named_in_commands = {name for settings in entries for name in other_targets(settings)}
 
     def target(self, name: str) -> TargetPlan | None:
         """None for a target to leave alone."""
@@ -156,16 +155,6 @@ def write_alias(path: Path, folder: Path, suffix: str = "") -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         alias.symlink_to(path)
     return alias
-
-
-def _named_targets(entries: Iterable[Settings]) -> set[str]:
-    return {
-        name
-        for settings in entries
-        for command in (*settings.train, settings.server, settings.ready)
-        for word in command or ()
-        for name in _OTHER_TARGET.findall(word)
-    }
 
 
 def _plain_name(name: str, identity: str) -> str:

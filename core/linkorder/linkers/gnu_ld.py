@@ -90,7 +90,6 @@ def _file_pattern(source: str) -> str:
     if container != source:
         return f"{literal(container)}:{literal(source[len(container) + 1 : -1])}"
     # ld would load a file that is named without a wildcard, and so change the link order.
-
     return re.sub(r"\w(?=\W*$)", r"[\g<0>]", literal(source))
 
 

@@ -10,7 +10,7 @@ from linkorder.algorithms.problem import Clusters
 from linkorder.binding import Binding
 from linkorder.config import Settings
 from linkorder.errors import LinkOrderError
-from linkorder.order_cache import cached_order
+from linkorder.order_cache import ORDER_FILE, cached_order
 from linkorder.ordering import Evidence, compute_order, gather_evidence
 from linkorder.program import program_of_binary
 from linkorder.recorded import evidence_of, survey_record
@@ -93,7 +93,7 @@ def _repeat_order(
     binding: Binding, record: LinkRecord, settings: Settings, scratch: Path
 ) -> Clusters:
     """Through a copy of the link's cache, since a report writes nothing in the build."""
-    cache = state_folder(Path(record.state_root), Path(record.output)) / "order.json"
+    cache = state_folder(Path(record.state_root), Path(record.output)) / ORDER_FILE
     if cache.exists():
         shutil.copy(cache, scratch)
     return cached_order(binding, settings, scratch)[1]
