@@ -1,6 +1,6 @@
 """Measures linkorder's order beside its peers', on inputs that training didn't see.
 
-Prints Markdown tables. scripts/install-packages.sh --benchmarks installs what it needs.
+Prints Markdown tables. `scripts/setup.sh benchmarks` installs what it needs.
 """
 
 import argparse

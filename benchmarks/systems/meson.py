@@ -1,5 +1,6 @@
 """Meson and meson-python."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -57,8 +58,10 @@ def _check_harfbuzz(source: Path, build: Path) -> None:
 def _fetch_contourpy(destination: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         download = ["download", "-q", "--no-deps", "--no-binary=contourpy", "-d", folder]
-        download += _CHEAPLY  # pip builds the project to learn its name.
-        subprocess.run([sys.executable, "-m", "pip", *download, _CONTOURPY], check=True)
+        cheaply = os.environ | {"CXXFLAGS": "-O0"}  # pip builds the project to learn its name.
+        subprocess.run(
+            [sys.executable, "-m", "pip", *download, _CONTOURPY], env=cheaply, check=True
+        )
         (archive,) = Path(folder).glob("*.tar.gz")
         shutil.unpack_archive(archive, folder)
         shutil.move(str(archive).removesuffix(".tar.gz"), destination)

@@ -62,7 +62,8 @@ def _longest_rising(items: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 def count_pages(functions: Iterable[tuple[int, int]]) -> int:
     """The pages that code at these addresses and of these sizes lies on."""
-    pages: set[int] = set()
-    for address, size in functions:
-        pages.update(range(address // PAGE_SIZE, (address + max(size, 1) - 1) // PAGE_SIZE + 1))
-    return len(pages)
+    return len({page for function in functions for page in pages_of(*function)})
+
+
+def pages_of(address: int, size: int) -> range:
+    return range(address // PAGE_SIZE, (address + max(size, 1) - 1) // PAGE_SIZE + 1)

@@ -11,7 +11,7 @@ from linkorder.messages import count
 from linkorder.report.layout import Layout
 from linkorder.report.model import LayoutReport
 from linkorder.report.statistics import layout_statistics
-from linkorder.verify import PAGE_SIZE
+from linkorder.verify import pages_of
 
 SECOND_LEVEL_ENTRIES = 1536
 """Of the TLB behind the iTLB, in x86-64 processors since Skylake; newer ones have more."""
@@ -59,17 +59,13 @@ def too_small_to_gain(hot_pages: int) -> str:
     return ""
 
 
-def _pages_of(address: int, size: int) -> range:
-    return range(address // PAGE_SIZE, (address + max(size, 1) - 1) // PAGE_SIZE + 1)
-
-
 def _page_heat(layout: Layout, executions: dict[int, int]) -> list[int]:
     """Pages without code are left out: sections may lie gigabytes apart."""
     heat: dict[int, int] = {}
     for function in layout.program.functions:
         if (address := layout.addresses.get(function.address)) is not None:
             own = executions.get(function.address, 0)
-            for page in _pages_of(address, function.size):
+            for page in pages_of(address, function.size):
                 if own > heat.get(page, -1):
                     heat[page] = own
     return [heat[page] for page in sorted(heat)]
@@ -83,7 +79,7 @@ def _startup_curve(binding: Binding, layout: Layout) -> list[tuple[int, int]]:
     curve = []
     for number, functions in enumerate(run, 1):
         for extent in layout.extents(functions):
-            pages.update(_pages_of(*extent))
+            pages.update(pages_of(*extent))
         if number % step == 0 or number == len(run):
             curve.append((number, len(pages)))
     return curve
