@@ -15,6 +15,11 @@ def map_file(path: Path) -> Bytes:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
+def has_content(path: Path) -> bool:
+    """False for a missing file, and for the empty one that stands in for a profile."""
+    return path.is_file() and path.stat().st_size > 0
+
+
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Replace `path`, so that a kill or a full disk leaves the old file or the new one."""
     data = encode(content) if isinstance(content, str) else content

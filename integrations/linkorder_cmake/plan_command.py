@@ -7,7 +7,6 @@ import argparse
 import json
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
 from linkorder import messages
 from linkorder.build.flags import flags_file
@@ -20,6 +19,7 @@ from linkorder.build.plan import (
     installation_files,
     write_if_changed,
 )
+from linkorder.cli.options import add_plan_options
 from linkorder.config import find_config
 from linkorder.files import decode, write_atomically
 from linkorder_cmake.adapter import KINDS, PLATFORM_FILE
@@ -33,11 +33,7 @@ _C_OR_CXX = "$<COMPILE_LANGUAGE:C,CXX>"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--build", type=Path, required=True)
-    config = parser.add_mutually_exclusive_group(required=True)
-    config.add_argument("--config", type=Path)
-    config.add_argument("--near", type=Path, help="look for linkorder.yaml from this folder up")
-    parser.add_argument("--cross", action="store_true")
+    add_plan_options(parser)
     parser.add_argument("--not-elf", action="store_true")
 
 

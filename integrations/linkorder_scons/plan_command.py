@@ -14,7 +14,9 @@ from typing import Any
 from linkorder import __version__, messages
 from linkorder.build.plan import COMPILE_FLAGS, NOT_ELF, TRAIN_TARGET, Plan, TargetPlan
 from linkorder.build.platforms import platform_of
+from linkorder.cli.options import add_plan_options
 from linkorder.config import find_config
+from linkorder.files import has_content
 from linkorder.state import state_folder
 from linkorder_scons.protocol import DRIVEN_VARIABLE
 
@@ -24,11 +26,7 @@ EXAMPLES = """
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--build", type=Path, required=True)
-    config = parser.add_mutually_exclusive_group(required=True)
-    config.add_argument("--config", type=Path)
-    config.add_argument("--near", type=Path, help="look for linkorder.yaml from this folder up")
-    parser.add_argument("--cross", action="store_true")
+    add_plan_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -81,7 +79,7 @@ def _describe(plan: Plan, target: TargetPlan, output: Path) -> dict[str, Any]:
         "ordered": target.ordered,
         "pgo": settings.pgo,
         "on_error": settings.on_error,
-        "untrained": trains and not any(p.is_file() and p.stat().st_size for p in profile),
+        "untrained": trains and not any(map(has_content, profile)),
         "in_training": bool(settings.train) or target.name in plan.named_in_commands,
         "recorded": state_folder(plan.state, output).is_dir(),
     }

@@ -10,6 +10,7 @@ from linkorder.build.pgo import apply_pgo
 from linkorder.build.targets import BEFORE_RETRAINING, TRAIN_LATER, linked_targets
 from linkorder.config import Config, Settings, load_config
 from linkorder.errors import ConfigError, LinkOrderError
+from linkorder.files import has_content
 from linkorder.training import train_targets
 
 
@@ -48,7 +49,7 @@ def _train(project: Project, config: Config, retrain: bool) -> bool:
 
 def _has_profile(project: Project, settings: Settings) -> bool:
     profile, flags = settings.profile[0], flags_file(project.build)
-    if not profile.is_file() or profile.stat().st_size == 0:
+    if not has_content(profile):
         return False
     # PGO inlines and splits functions, so an earlier recording is of another program.
     return not (settings.pgo and flags.exists() and profile.stat().st_mtime < flags.stat().st_mtime)
@@ -61,10 +62,8 @@ def _summarise(adapter: Adapter, project: Project, config: Config) -> None:
     messages.say(f"{ordered} of {messages.count(len(records), 'target')} ordered")
     for record in records:
         messages.say(f"  {record.target}: {record.outcome.summary()}")
-    used = {config.entry_for(record.target) for record, _ in targets}
-    for entry, settings in config.targets.items():
-        if entry not in used and settings.algorithm != "none":
-            messages.say(f"  {entry}: the build linked no target for this entry")
+    for entry in config.unlinked_entries(record.target for record, _ in targets):
+        messages.say(f"  {entry}: the build linked no target for this entry")
     if ordered:
         if advice := adapter.advice(project):
             messages.say(advice)

@@ -1,5 +1,6 @@
 """The settings of `linkorder.yaml`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -67,6 +68,15 @@ class Config:
 
     def default_profile(self, target: str) -> Path:
         return self.path.parent / "profiles" / f"{target}.profile"
+
+    def unlinked_entries(self, linked: Iterable[str]) -> list[str]:
+        """The entries that ask for an order, and that none of these targets goes by."""
+        used = set(map(self.entry_for, linked))
+        return [
+            entry
+            for entry, settings in self.targets.items()
+            if entry not in used and settings.algorithm != "none"
+        ]
 
     def unmatched_entries(self, targets: list[str]) -> list[str]:
         """A message for each entry that matches none of a project's targets."""

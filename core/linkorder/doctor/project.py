@@ -10,6 +10,7 @@ from linkorder.build.adapter import load_adapters
 from linkorder.config import Config, Settings, find_config, load_config
 from linkorder.doctor import Finding
 from linkorder.errors import ConfigError, LinkOrderError
+from linkorder.files import has_content
 from linkorder.messages import count
 from linkorder.profile.fit import STALE_BELOW
 from linkorder.profile.read import read_profiles
@@ -64,7 +65,7 @@ def _check_entry(config: Config, entry: str, records: list[LinkRecord]) -> Itera
     binary = Path(records[0].symbols) if records else None
     for path in settings.files():
         is_default = path == config.default_profile(entry)
-        if path.is_file() and path.stat().st_size:
+        if has_content(path):
             yield from _check_file(entry, path, binary)
         elif settings.train and settings.algorithm != "user" and path == settings.profile[0]:
             yield Finding("ok", entry, "`linkorder build` will train it")

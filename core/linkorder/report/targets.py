@@ -34,11 +34,6 @@ def unlinked_entries(records: Sequence[LinkRecord]) -> list[str]:
     """The entries that ask for an order, and that none of these links came from."""
     entries = []
     for path in dict.fromkeys(record.config for record in records):
-        config = load_config(Path(path))
-        used = {config.entry_for(record.target) for record in records if record.config == path}
-        entries += [
-            entry
-            for entry, settings in config.targets.items()
-            if entry not in used and settings.algorithm != "none"
-        ]
+        linked = (record.target for record in records if record.config == path)
+        entries += load_config(Path(path)).unlinked_entries(linked)
     return entries
