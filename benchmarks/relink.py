@@ -9,15 +9,16 @@ import argparse
 import os
 import shlex
 import shutil
-import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import median
-from typing import NamedTuple
 
-SOURCE = Path(__file__).parent.absolute() / "clang"
+from linkorder.compare.paired import Sample, median_sample
+from linkorder.state import find_records
+from programs import HERE, run
+from timing import BARE_PYTHON, measure
+
+SOURCE = HERE / "clang"
 LINKORDER = str(Path(sys.executable).with_name("linkorder"))
 EDITED = """
 volatile int sink;
@@ -26,27 +27,14 @@ __attribute__((constructor)) static void always_runs(void) {{ {hot} }}
 """
 
 
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
+def launched(link: Sequence[str]) -> list[str]:
+    return [LINKORDER, "link", "--", *link]
 
 
-def measure(command: Sequence[str], folder: Path, expect: str = "") -> Cost:
-    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE)
-    assert process.stderr
-    printed = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status or expect not in printed:
-        sys.exit(f"{shlex.join(command[:8])} ... failed:\n{printed}")
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-
-
-def typical(costs: Sequence[Cost]) -> Cost:
-    return Cost(*map(median, zip(*costs, strict=True)))
+def check_ordered(folder: Path, target: str) -> None:
+    outcome = next(record for record in find_records(folder) if record.target == target).outcome
+    if not outcome.ordered:
+        sys.exit(f"{target}: {outcome.summary()}")
 
 
 class Clang:
@@ -58,9 +46,9 @@ class Clang:
             "-DCMAKE_CXX_COMPILER=clang++-19",
             "-DCMAKE_CXX_FLAGS=-ffunction-sections",
         ]
-        self._run("cmake", "-S", str(SOURCE), "-B", ".", *options)
-        self._run("ninja", "CMakeFiles/bigclang.dir/main.cpp.o")
-        line = self._run("ninja", "-t", "commands", "bigclang").splitlines()[-1]
+        run(self.folder, "cmake", "-S", str(SOURCE), "-B", ".", *options)
+        run(self.folder, "ninja", "CMakeFiles/bigclang.dir/main.cpp.o")
+        line = run(self.folder, "ninja", "-t", "commands", "bigclang").splitlines()[-1]
         words = shlex.split(line.split("&&")[1])
         (sema,) = [word for word in words if word.endswith("/libclangSema.a")]
         shutil.copy(sema, folder)
@@ -76,28 +64,25 @@ class Clang:
         self._hot += hot
         text = EDITED.format(cold="sink++;" * self._cold, hot="sink++;" * self._hot)
         (self.folder / "edited.c").write_text(text)
-        self._run("clang-19", "-O2", "-fPIC", "-ffunction-sections", "-c", "edited.c")
-        self._run("ar", "rs", "libclangSema.a", "edited.o")
+        run(self.folder, "clang-19", "-O2", "-fPIC", "-ffunction-sections", "-c", "edited.c")
+        run(self.folder, "ar", "rs", "libclangSema.a", "edited.o")
 
-    def link(self, linker: str, ordered: bool) -> Cost:
+    def link(self, linker: str, ordered: bool) -> Sample:
         words = [*self._words, f"-fuse-ld={linker}", "-u", "never_runs"]
         if linker == "mold":
             words.append("-Wl,--no-fork")  # Or its CPU time and memory would go uncounted.
         if not ordered:
             return measure(words, self.folder)
-        return measure([LINKORDER, "link", "--", *words], self.folder, "functions placed")
+        cost = measure(launched(words), self.folder)
+        check_ordered(self.folder, "bigclang")
+        return cost
 
     def forget(self, *names: str) -> None:
         for name in names:
             shutil.rmtree(self.folder / name, ignore_errors=True)
 
     def check(self) -> None:
-        self._run("./bigclang", "-O2", "-c", str(SOURCE / "unseen.cpp"), "-o", os.devnull)
-
-    def _run(self, *command: str) -> str:
-        return subprocess.run(
-            command, cwd=self.folder, check=True, capture_output=True, text=True
-        ).stdout
+        run(self.folder, "./bigclang", "-O2", "-c", str(SOURCE / "unseen.cpp"), "-o", os.devnull)
 
 
 def time_clang(clang: Clang, linker: str, rounds: int, cases: Sequence[str]) -> None:
@@ -116,11 +101,11 @@ def time_clang(clang: Clang, linker: str, rounds: int, cases: Sequence[str]) -> 
             plain.append(clang.link(linker, ordered=False))
             ordered.append(clang.link(linker, ordered=True))
         clang.check()
-        base, cost = typical(plain), typical(ordered)
+        base, cost = median_sample(plain), median_sample(ordered)
         print(
             f"{linker:5} {case:9} {cost.seconds:6.2f} s, {cost.seconds / base.seconds:5.2f} x "
             f"plain ({base.seconds:.2f} s); CPU {cost.cpu_seconds:5.2f} s, "
-            f"{cost.cpu_seconds / base.cpu_seconds:5.2f} x; {cost.megabytes:.0f} MB",
+            f"{cost.cpu_seconds / base.cpu_seconds:5.2f} x; {cost.peak_bytes / 2**20:.0f} MB",
             flush=True,
         )
 
@@ -131,24 +116,24 @@ def time_small(folder: Path, rounds: int) -> None:
     functions = "".join(f"int f{n}(int x) {{ return x + {n}; }}\n" for n in range(50))
     (folder / "main.c").write_text(functions + "int main(void) { return f9(-16) + f7(0); }\n")
     (folder / "linkorder.yaml").write_text('targets:\n  app:\n    train: "{target}"\n')
-    subprocess.run(["gcc", "-ffunction-sections", "-c", "main.c"], cwd=folder, check=True)
+    run(folder, "gcc", "-ffunction-sections", "-c", "main.c")
     plain = ["gcc", "main.o", "-o", "app"]
-    launched = [LINKORDER, "link", "--", *plain]
-    measure(launched, folder, "placed")
-    commands = {
-        "python": [sys.executable, "-c", "pass"],
+    measure(launched(plain), folder)
+    check_ordered(folder, "app")
+    commands: dict[str, Sequence[str]] = {
+        "python": BARE_PYTHON,
         "plain": plain,
-        "first": launched,
-        "relink": launched,
-        "unmatched": [*launched, "-o", "other"],
+        "first": launched(plain),
+        "relink": launched(plain),
+        "unmatched": launched([*plain, "-o", "other"]),
     }
-    costs: dict[str, list[Cost]] = {name: [] for name in commands}
+    costs: dict[str, list[Sample]] = {name: [] for name in commands}
     for _ in range(rounds):
         shutil.rmtree(folder / ".linkorder")
         for name, command in commands.items():
             costs[name].append(measure(command, folder))
-    python, link = typical(costs.pop("python")), typical(costs.pop("plain"))
-    for name, cost in zip(costs, map(typical, costs.values()), strict=True):
+    python, link = median_sample(costs.pop("python")), median_sample(costs.pop("plain"))
+    for name, cost in zip(costs, map(median_sample, costs.values()), strict=True):
         print(
             f"small {name:9} {(cost.seconds - link.seconds) / python.seconds:5.1f} Python starts "
             f"of {python.seconds * 1000:.0f} ms more than plain; by CPU "

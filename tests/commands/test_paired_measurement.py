@@ -29,6 +29,12 @@ def test_memory_is_the_commands_own(tmp_path):
     assert measure_command(["true"], tmp_path).peak_bytes == 0
 
 
+def test_cpu_time_leaves_out_waiting(tmp_path):
+    work = "import time; time.sleep(0.3)\nwhile time.process_time() < 0.1: pass"
+    sample = measure_command([sys.executable, "-S", "-c", work], tmp_path)
+    assert 0.099 <= sample.cpu_seconds <= sample.seconds - 0.29
+
+
 def test_a_servers_memory_counts(tmp_path):
     server = [sys.executable, "-c", f"{ALLOCATE}; open('up', 'w'); import signal; signal.pause()"]
     sample = measure_workload(Workload(tmp_path, [["true"]], server, ["test", "-f", "up"], 100))

@@ -83,9 +83,10 @@ def _print(target: str, comparison: "Comparison") -> None:
 
 
 def _row(candidate: "Candidate") -> list[str]:
+    from linkorder.compare.paired import median_sample
     from linkorder.report.wording import size
 
-    seconds, faults, peak = candidate.median
+    seconds, faults, peak, _ = median_sample(candidate.samples)
     change = ""
     if candidate.time_ratio:
         change = "{:+.1%} ({:+.1%}, {:+.1%})".format(*(part - 1 for part in candidate.time_ratio))

@@ -27,8 +27,9 @@ def main(log: str, program: str, *words: str) -> int:
     _, status, usage = os.wait4(child, 0)
     seconds = time.perf_counter() - start
     peak = usage.ru_maxrss * 1024 if usage.ru_maxrss > 1.5 * floor else 0
+    faults = usage.ru_minflt + usage.ru_majflt
     with open(log, "a") as file:
-        print(seconds, usage.ru_minflt + usage.ru_majflt, peak, file=file)
+        print(seconds, faults, peak, usage.ru_utime + usage.ru_stime, file=file)
     code = os.waitstatus_to_exitcode(status)
     return 128 - code if code < 0 else code
 

@@ -7,7 +7,7 @@ import shutil
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from linkorder.record.workload import Runner, Words, Workload
 
 CONFIDENCE = 0.95
 
+_TIMEOUT = 3 * 3600
 _METER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("meter.py")))
 
 
@@ -27,6 +28,7 @@ class Sample(NamedTuple):
     faults: int
     peak_bytes: int
     """Of the largest process. 0 if it is too small to tell from the meter's own few megabytes."""
+    cpu_seconds: float = 0.0
 
 
 class Ratio(NamedTuple):
@@ -37,13 +39,15 @@ class Ratio(NamedTuple):
     high: float
 
 
-def measure_command(words: Words, folder: Path, timeout: float = 3600) -> Sample:
+def measure_command(
+    words: Words, folder: Path, environment: Mapping[str, str] | None = None
+) -> Sample:
     """The command's output is dropped, unless it fails."""
-    return measure_workload(Workload(folder, [words], (), (), timeout))
+    return measure_workload(Workload(folder, [words], (), (), _TIMEOUT), environment)
 
 
-def measure_workload(workload: Workload) -> Sample:
-    """The time is that of the commands. Faults and memory include the server's."""
+def measure_workload(workload: Workload, environment: Mapping[str, str] | None = None) -> Sample:
+    """The times are those of the commands. Faults and memory include the server's."""
     with tempfile.NamedTemporaryFile("r") as clients, tempfile.NamedTemporaryFile("r") as server:
 
         def launch(words: Words, _: Path) -> tuple[str, Words]:
@@ -53,14 +57,19 @@ def measure_workload(workload: Workload) -> Sample:
                 raise LinkOrderError(f"can't run {words[0]}: it isn't on PATH")
             return _METER[0], [*_METER, log.name, program, *words]
 
-        Runner(workload, {}, launch).run()
+        Runner(workload, environment or {}, launch).run()
         timed = [line.split() for line in clients]
         rows = timed + [line.split() for line in server]
     return Sample(
         sum(float(row[0]) for row in timed),
         sum(int(row[1]) for row in rows),
         max(int(row[2]) for row in rows),
+        sum(float(row[3]) for row in timed),
     )
+
+
+def median_sample(samples: Iterable[Sample]) -> Sample:
+    return Sample(*map(statistics.median_low, zip(*samples, strict=True)))
 
 
 def interleave(rivals: Mapping[str, Callable[[], Sample]], rounds: int) -> dict[str, list[Sample]]:

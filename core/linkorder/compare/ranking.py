@@ -27,10 +27,6 @@ class Candidate:
     def times(self) -> list[float]:
         return [sample.seconds for sample in self.samples]
 
-    @property
-    def median(self) -> Sample:
-        return Sample(*map(statistics.median_low, zip(*self.samples, strict=True)))
-
 
 @dataclass(frozen=True)
 class Comparison:
