@@ -3,10 +3,12 @@
 import json
 import os
 import zlib
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from linkorder import __version__
+from linkorder.errors import LinkOrderError, UsageError, nearest
 from linkorder.files import encode, write_atomically
 from linkorder.messages import count
 
@@ -81,6 +83,29 @@ def find_records(build: Path) -> list[LinkRecord]:
             records += map(_load, Path(folder, STATE_FOLDER).glob(f"*/{RECORD_FILE}"))
     current = [record for record in records if record and os.path.exists(record.output)]
     return sorted(current, key=lambda record: (record.target, -os.path.getmtime(record.output)))
+
+
+def newest_records(records: Iterable[LinkRecord]) -> dict[str, LinkRecord]:
+    """Each target's newest link, of records in the order of `find_records`."""
+    newest: dict[str, LinkRecord] = {}
+    for record in records:
+        newest.setdefault(record.target, record)
+    return newest
+
+
+def choose_records(
+    build: Path, records: Iterable[LinkRecord], names: Sequence[str]
+) -> list[LinkRecord]:
+    """The newest link of each target that the user named, or else of every target."""
+    newest = newest_records(records)
+    if not newest:
+        raise LinkOrderError(
+            f"linkorder has linked nothing under {build}; build first, or name the folder with -B"
+        )
+    for name in names:
+        if name not in newest:
+            raise UsageError(f"no target '{name}' has been linked{nearest(name, newest)}")
+    return [newest[name] for name in dict.fromkeys(names or newest)]
 
 
 def _load(path: Path) -> LinkRecord | None:

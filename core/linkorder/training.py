@@ -3,15 +3,16 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from linkorder import messages
 from linkorder.config import Settings, load_config
-from linkorder.errors import ConfigError, LinkOrderError, UsageError, nearest
+from linkorder.errors import ConfigError, LinkOrderError, nearest
 from linkorder.profile.store import save_profile
 from linkorder.record.sampling import Sampling
 from linkorder.record.workload import Runner, Workload
-from linkorder.state import LinkRecord, find_records
+from linkorder.state import LinkRecord, choose_records, find_records
 
 PLACEHOLDER = re.compile(r"\{(target|target_dir|build|python|target:[^{}]+)\}")
 _OTHER_TARGET = "target:"
@@ -53,12 +54,8 @@ def train_targets(build: Path, names: Sequence[str]) -> list[Path]:
     A target that fails doesn't keep the others from training.
     """
     records = find_records(build)
-    if not records:
-        raise LinkOrderError(
-            f"linkorder has linked nothing under {build}; build first, or name the folder with -B"
-        )
     profiles, failures = [], []
-    for record, settings in _trainable(records, names):
+    for record, settings in _trainable(choose_records(build, records, names), bool(names)):
         try:
             with messages.progress(f"training {record.target}"):
                 profiles.append(train(record, settings, records))
@@ -89,21 +86,16 @@ def _placeholders(settings: Settings) -> set[str]:
     return {name for words in commands for word in words for name in PLACEHOLDER.findall(word)}
 
 
-def _trainable(
-    records: Sequence[LinkRecord], names: Sequence[str]
-) -> list[tuple[LinkRecord, Settings]]:
-    newest = {record.target: record for record in reversed(records)}
-    configs = {path: load_config(Path(path)) for path in {row.config for row in newest.values()}}
+def _trainable(records: Sequence[LinkRecord], named: bool) -> list[tuple[LinkRecord, Settings]]:
+    """A target that the user named is trained whatever its algorithm."""
+    config_at = cache(load_config)
     found = []
-    for name in dict.fromkeys(names or sorted(newest)):
-        if name not in newest:
-            raise UsageError(f"no target '{name}' has been linked{nearest(name, newest)}")
-        record = newest[name]
-        settings = configs[record.config].settings_for(name)
-        if settings and settings.train and (names or settings.algorithm not in ("none", "user")):
+    for record in records:
+        settings = config_at(Path(record.config)).settings_for(record.target)
+        if settings and (settings.train if named else settings.is_trained):
             found.append((record, settings))
-        elif names:
-            raise LinkOrderError(f"{name} has no `train` commands in {record.config}")
+        elif named:
+            raise LinkOrderError(f"{record.target} has no `train` commands in {record.config}")
     if not found:
         raise LinkOrderError("no ordered target has `train` commands")
     return found
@@ -113,7 +105,8 @@ def workload_of(record: LinkRecord, settings: Settings, others: Sequence[LinkRec
     """The target's commands, with their placeholders filled in."""
     if record.cross:
         raise LinkOrderError(
-            f"{record.target} is built for another machine; use `linkorder record` there"
+            f"{record.target} is built for another machine, so it can't run here; "
+            "`linkorder record` profiles it there, and `linkorder report` predicts its gain"
         )
     values = {
         "target": record.output,

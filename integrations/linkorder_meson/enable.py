@@ -99,11 +99,7 @@ def _apply(manifest: Manifest, introspection: Introspection, project: Path, conf
     _configure_again_on_change(manifest, plan, [target for target, _ in targets])
 
     # A train command may run any program of the build, by its path.
-    needed = [
-        edge.outputs[0]
-        for target, edge in targets
-        if target.settings.train or target.name in plan.named_in_commands
-    ]
+    needed = [edge.outputs[0] for target, edge in targets if plan.training_needs(target)]
     if TRAIN_TARGET not in manifest.edges:
         command = command_text(plan.train_command())
         manifest.add("rule LINKORDER_TRAIN", command=command, description="Training")

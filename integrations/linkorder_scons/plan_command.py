@@ -70,8 +70,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _describe(plan: Plan, target: TargetPlan, output: Path) -> dict[str, Any]:
     settings = target.settings
-    trains = target.ordered and bool(settings.train) and settings.algorithm != "user"
-    profile = settings.profile[:1]
     return {
         "script": str(target.write_script()),
         "inputs": list(map(str, target.inputs)),
@@ -79,7 +77,7 @@ def _describe(plan: Plan, target: TargetPlan, output: Path) -> dict[str, Any]:
         "ordered": target.ordered,
         "pgo": settings.pgo,
         "on_error": settings.on_error,
-        "untrained": trains and not any(map(has_content, profile)),
-        "in_training": bool(settings.train) or target.name in plan.named_in_commands,
+        "untrained": settings.is_trained and not has_content(settings.profile[0]),
+        "in_training": plan.training_needs(target),
         "recorded": state_folder(plan.state, output).is_dir(),
     }

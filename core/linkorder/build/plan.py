@@ -53,7 +53,7 @@ class TargetPlan:
 
     def write_placeholder(self) -> None:
         """Create the profile that training will write, empty, so that a build can depend on it."""
-        if self.ordered and self.settings.train and not self.settings.order:
+        if self.settings.is_trained:
             profile = self.settings.profile[0]
             try:
                 if not profile.exists():
@@ -108,6 +108,9 @@ class Plan:
 
     def config_alias(self) -> Path:
         return write_alias(self.config.path, self.state)
+
+    def training_needs(self, target: TargetPlan) -> bool:
+        return bool(target.settings.train) or target.name in self.named_in_commands
 
     def train_command(self) -> tuple[str, ...]:
         """What the build's `linkorder-train` target runs, once the programs are built."""

@@ -32,8 +32,7 @@ def _train(project: Project, config: Config, retrain: bool) -> bool:
     waiting = [
         (record.target, settings.on_error)
         for record, settings in linked_targets(project, config)
-        if settings.train and settings.algorithm not in ("none", "user")
-        if retrain or not _has_profile(project, settings)
+        if settings.is_trained and (retrain or not _has_profile(project, settings))
     ]
     if required := [name for name, on_error in waiting if on_error == "fail"]:
         train_targets(project.build, required)

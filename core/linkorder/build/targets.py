@@ -3,7 +3,7 @@
 from linkorder.build.adapter import Project
 from linkorder.config import Config, Settings
 from linkorder.pipeline import PLAIN_VARIABLE, RETRAIN_VARIABLE, TRAIN_LATER_VARIABLE
-from linkorder.state import LinkRecord, find_records
+from linkorder.state import LinkRecord, find_records, newest_records
 
 # Environments for the launcher. Programs are trained once everything that they may need is built.
 TRAIN_LATER = {TRAIN_LATER_VARIABLE: "1"}
@@ -13,9 +13,9 @@ INSTRUMENTED = {PLAIN_VARIABLE: "1"}
 
 def linked_targets(project: Project, config: Config) -> list[tuple[LinkRecord, Settings]]:
     """The newest link of each target that has an entry, by name."""
-    newest = {
-        record.target: (record, settings)
-        for record in reversed(find_records(project.build))
-        if record.config == str(config.path) and (settings := config.settings_for(record.target))
-    }
-    return [newest[name] for name in sorted(newest)]
+    own = (record for record in find_records(project.build) if record.config == str(config.path))
+    return [
+        (record, settings)
+        for name, record in newest_records(own).items()
+        if (settings := config.settings_for(name))
+    ]

@@ -16,6 +16,11 @@ class ToolError(LinkOrderError):
     """A tool is missing, or failed."""
 
 
+def tool_path(environment: Mapping[str, str]) -> str:
+    """Build tools may be installed beside linkorder, in an environment that isn't active."""
+    return os.pathsep.join([*os.get_exec_path(environment), sysconfig.get_path("scripts")])
+
+
 def run_tool(
     command: Sequence[str | Path],
     *,
@@ -31,10 +36,7 @@ def run_tool(
     messages.detail(shlex.join(words))
     pipe = subprocess.PIPE if capture else None
     variables = {**os.environ, **(environment or {})}
-    # Build tools may be installed beside linkorder, in an environment that isn't active.
-    variables["PATH"] = os.pathsep.join(
-        [*os.get_exec_path(variables), sysconfig.get_path("scripts")]
-    )
+    variables["PATH"] = tool_path(variables)
     try:
         result = subprocess.run(words, cwd=folder, env=variables, stdout=pipe, stderr=pipe)
     except FileNotFoundError as error:

@@ -68,17 +68,13 @@ def compare_algorithms(
 def _choose_workload(
     build: Path, record: LinkRecord, settings: Settings, command: Sequence[str]
 ) -> Workload:
-    if record.cross:
-        raise LinkOrderError(
-            f"{record.target} is built for another machine, so it can't be timed here; "
-            "`linkorder report` predicts its gain"
-        )
     if command:
         own = replace(settings, train=(Command(command),), server=None, ready=None)
         return replace(workload_of(record, own, find_records(build)), folder=Path.cwd())
-    if not settings.train:
+    workload = workload_of(record, settings, find_records(build))
+    if not workload.commands:
         raise UsageError(f"{record.target} has no `train` commands; give a command after `--`")
-    return workload_of(record, settings, find_records(build))
+    return workload
 
 
 def _link_each(

@@ -39,6 +39,11 @@ class Settings:
         "warn", "When a target can't be ordered: link it plainly and say so, or stop the build."
     )
 
+    @property
+    def is_trained(self) -> bool:
+        """Whether the order comes from a profile that the `train` commands write."""
+        return bool(self.train) and self.algorithm not in ("none", "user")
+
     def files(self) -> tuple[Path, ...]:
         """The files that the order comes from. They may not exist yet."""
         if self.algorithm == "none":

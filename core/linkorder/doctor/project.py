@@ -2,11 +2,11 @@
 
 import os
 import shutil
-import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
 from linkorder.build.adapter import load_adapters
+from linkorder.build.tools import tool_path
 from linkorder.config import Config, Settings, find_config, load_config
 from linkorder.doctor import Finding
 from linkorder.errors import ConfigError, LinkOrderError
@@ -15,7 +15,7 @@ from linkorder.messages import count
 from linkorder.profile.fit import STALE_BELOW
 from linkorder.profile.read import read_profiles
 from linkorder.report.wording import percent
-from linkorder.state import LinkRecord, find_records
+from linkorder.state import LinkRecord, find_records, newest_records
 
 
 def check_project(source: Path, config_path: Path | None, build: Path) -> Iterator[Finding]:
@@ -32,11 +32,8 @@ def check_project(source: Path, config_path: Path | None, build: Path) -> Iterat
         return
     entries = count(len(config.targets), "target")
     yield Finding("ok", "configuration", f"{os.path.relpath(config.path)} is valid, with {entries}")
-    newest = {
-        record.target: record
-        for record in reversed(find_records(build))
-        if os.path.realpath(record.config) == os.path.realpath(config.path)
-    }
+    own = config.path.resolve()
+    newest = newest_records(one for one in find_records(build) if Path(one.config).resolve() == own)
     for entry in config.targets:
         records = [record for name, record in newest.items() if config.entry_for(name) == entry]
         yield from _check_entry(config, entry, records)
@@ -46,10 +43,9 @@ def check_project(source: Path, config_path: Path | None, build: Path) -> Iterat
 
 
 def _check_build_systems(source: Path) -> Iterator[Finding]:
-    path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
     for adapter in load_adapters():
         if adapter.detects(source):
-            if program := shutil.which(adapter.name.lower(), path=path):
+            if program := shutil.which(adapter.name.lower(), path=tool_path(os.environ)):
                 yield Finding("ok", "build system", f"{adapter.name} is {program}")
             else:
                 text = f"the project has {adapter.name} files, but it isn't on PATH"
@@ -67,7 +63,7 @@ def _check_entry(config: Config, entry: str, records: list[LinkRecord]) -> Itera
         is_default = path == config.default_profile(entry)
         if has_content(path):
             yield from _check_file(entry, path, binary)
-        elif settings.train and settings.algorithm != "user" and path == settings.profile[0]:
+        elif settings.is_trained and path == settings.profile[0]:
             yield Finding("ok", entry, "`linkorder build` will train it")
         elif not is_default:
             yield Finding("problem", entry, f"{path} is missing or empty", "correct the path")

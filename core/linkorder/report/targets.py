@@ -5,29 +5,25 @@ from functools import cache
 from pathlib import Path
 
 from linkorder.config import Settings, load_config
-from linkorder.errors import LinkOrderError, UsageError, nearest
-from linkorder.state import LinkRecord, find_records
+from linkorder.errors import LinkOrderError
+from linkorder.state import LinkRecord, choose_records, find_records
 
 
 def choose_targets(build: Path, names: Sequence[str]) -> list[tuple[LinkRecord, Settings]]:
     """The newest link of each named target, or of all that the YAML asks to order."""
     config_at = cache(load_config)
-    targets = {
-        record.target: (record, settings)
-        for record in reversed(find_records(build))
-        if (settings := config_at(Path(record.config)).settings_for(record.target))
-    }
+
+    def settings_of(record: LinkRecord) -> Settings | None:
+        return config_at(Path(record.config)).settings_for(record.target)
+
+    targets = [
+        (record, settings)
+        for record in choose_records(build, filter(settings_of, find_records(build)), names)
+        if (settings := settings_of(record)) and (names or settings.algorithm != "none")
+    ]
     if not targets:
-        raise LinkOrderError(
-            f"linkorder has linked nothing under {build}; build first, or name the folder with -B"
-        )
-    for name in names:
-        if name not in targets:
-            raise UsageError(f"no target '{name}' has been linked{nearest(name, targets)}")
-    wanted = sorted(name for name, (_, settings) in targets.items() if settings.algorithm != "none")
-    if not names and not wanted:
         raise LinkOrderError(f"every target under {build} has `algorithm: none`")
-    return [targets[name] for name in dict.fromkeys(names or wanted)]
+    return targets
 
 
 def unlinked_entries(records: Sequence[LinkRecord]) -> list[str]:
