@@ -5,7 +5,7 @@ import re
 from linkorder.profile.model import Profile
 from linkorder.profile.names import function_in
 from linkorder.profile.source import Source
-from linkorder.profile.tally import Tally
+from linkorder.profile.tally import UNNAMED, Tally
 
 _POSITION_STARTS = frozenset("0123456789+-*")
 _NAME = re.compile(r"\((\d+)\)(?: +(.*))?")
@@ -16,7 +16,6 @@ _TABLES = {
     **dict.fromkeys(("fn", "cfn", "jfn", "frfn"), "fn"),
 }
 _IGNORED = {"jump", "jcnd", "rec"}
-_UNNAMED = -1
 
 
 def read_callgrind(source: Source) -> Profile:
@@ -45,14 +44,14 @@ class _Reader:
         self._numbers: dict[tuple[str, str, str], int] = {}
         self._current = {"ob": "", "fl": "", "fi": ""}
         self._called: dict[str, str] = {}
-        self._function = _UNNAMED
+        self._function = UNNAMED
 
     def read(self, line: str) -> None:
         if line[:1] in _POSITION_STARTS:
             fields = line.split()
             cost = _count(fields[self._positions]) if len(fields) > self._positions else 0
             # After `calls=` comes the callee's cost, which it has lines of its own for.
-            if not self.in_call and self._function != _UNNAMED:
+            if not self.in_call and self._function != UNNAMED:
                 self.tally.samples[self._function] += cost
             self.in_call = False
             return
@@ -103,7 +102,7 @@ class _Reader:
             raise LookupError("`calls=` has no `cfn=` before it")
         module, file = called.pop("ob", self._current["ob"]), called.pop("fl", self._current["fi"])
         callee = self._number(module, file, called["fn"])
-        if _UNNAMED not in (self._function, callee):
+        if UNNAMED not in (self._function, callee):
             self.tally.calls[self._function, callee] += count
         self.in_call = True
 
@@ -112,7 +111,7 @@ class _Reader:
         if key not in self._numbers:
             # After a quote come the depth of recursion, and the callers.
             function = function_in(module, name.partition("'")[0], file.replace("???", ""))
-            self._numbers[key] = self.tally.number(function) if function else _UNNAMED
+            self._numbers[key] = self.tally.number(function) if function else UNNAMED
         return self._numbers[key]
 
 

@@ -6,14 +6,13 @@ from functools import cache
 from linkorder.profile.model import Profile
 from linkorder.profile.names import numbered_function
 from linkorder.profile.source import Source
-from linkorder.profile.tally import Tally
+from linkorder.profile.tally import UNNAMED, Tally
 
 # A place is `is_symbol name offset`. Kinds 3 to 5 are those of memory accesses.
 _PLACE = r"([0-5]) ([^ ]+) ([0-9a-fA-F]+) "
 _BRANCH = re.compile(rf"{_PLACE}{_PLACE}\d+ (\d{{1,20}}) *")
 _SAMPLE = re.compile(rf"{_PLACE}(\d{{1,20}}) *")
 _MEMORY = re.compile(rf"(?=[3-5]){_PLACE}{_PLACE}\d+ *")
-_UNNAMED = -1
 _ESCAPED_SPACE = "\n"  # Stands in for one, since no line has it.
 
 
@@ -23,7 +22,7 @@ def read_fdata(source: Source) -> Profile:
     @cache
     def number_of(kind: str, name: str) -> int:
         if kind not in "12" or "@plt" in name.lower():
-            return _UNNAMED
+            return UNNAMED
         return tally.number(numbered_function(name.replace(_ESCAPED_SPACE, " ")))
 
     has_branches = True
@@ -34,9 +33,9 @@ def read_fdata(source: Source) -> Profile:
             if count := int(digits):
                 caller, callee = number_of(kind, name), number_of(to_kind, to_name)
                 # Returns and jumps land inside a function.
-                if callee != _UNNAMED and not to_offset.strip("0"):
+                if callee != UNNAMED and not to_offset.strip("0"):
                     tally.samples[callee] += count
-                    if caller != _UNNAMED:
+                    if caller != UNNAMED:
                         tally.calls[caller, callee] += count
         elif not has_branches and (sample := _SAMPLE.fullmatch(line)):
             if (count := int(sample[4])) and (function := number_of(*sample.group(1, 2))) >= 0:
@@ -46,6 +45,5 @@ def read_fdata(source: Source) -> Profile:
         elif line.strip() not in ("", "boltedcollection") and not _MEMORY.fullmatch(line):
             rest = "is_symbol to offset mispredictions count" if has_branches else "count"
             raise source.unexpected(f"`is_symbol name offset {rest}`", text, number)
-    for function in tally.numbers.values():
-        tally.samples[function] = tally.samples[function] or 1  # It ran, though no call was seen.
+    tally.count_all_as_run()
     return tally.profile()

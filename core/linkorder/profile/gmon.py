@@ -43,8 +43,7 @@ def read_gmon(source: Source) -> Profile:
         if caller:
             tally.calls[tally.number(caller[0]), tally.number(callee[0])] += count
         tally.samples[tally.number(callee[0])] += count
-    for function in tally.numbers.values():
-        tally.samples[function] = tally.samples[function] or 1
+    tally.count_all_as_run()
     return tally.profile()
 
 

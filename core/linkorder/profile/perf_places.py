@@ -8,10 +8,10 @@ from linkorder.profile.addresses import AddressBook
 from linkorder.profile.match import identify, match_functions
 from linkorder.profile.model import FunctionId, Profile
 from linkorder.profile.source import Source
+from linkorder.profile.tally import UNNAMED
 
-UNNAMED = -1
-
-_PAGE_SIZE = 4096
+_LOAD_ALIGNMENT = 4096
+"""Every system loads a file at a multiple of this, whatever its page size."""
 _WITNESSES = 3
 """This many functions have to be where the profile saw them, to show that it is this binary."""
 _MIN_CROSSINGS = 3
@@ -33,7 +33,7 @@ class Places:
     def number(self, function: FunctionId | None, entry: int | None) -> int:
         if function is None:
             return UNNAMED
-        key = function, None if entry is None else entry % _PAGE_SIZE
+        key = function, None if entry is None else entry % _LOAD_ALIGNMENT
         return self._numbers.setdefault(key, len(self._numbers))
 
     def note_mapping(self, start: int, size: int, offset: int, path: str) -> bool:
@@ -69,7 +69,7 @@ class Places:
         pinned: dict[int, Function] = {}
         for number, ((_, entry), found) in enumerate(zip(self._numbers, matches, strict=True)):
             if found and entry is not None:
-                there = {f.address: f for f in found if f.address % _PAGE_SIZE == entry}
+                there = {f.address: f for f in found if f.address % _LOAD_ALIGNMENT == entry}
                 if not there:
                     return {}
                 if len(there) == 1:

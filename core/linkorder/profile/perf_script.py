@@ -13,9 +13,9 @@ from itertools import pairwise
 
 from linkorder.profile.model import Profile
 from linkorder.profile.names import function_in
-from linkorder.profile.perf_places import UNNAMED, Places
+from linkorder.profile.perf_places import Places
 from linkorder.profile.source import Source
-from linkorder.profile.tally import Tally
+from linkorder.profile.tally import UNNAMED, Tally
 
 _CACHED_LINES = 1 << 18
 _MAX_PENDING_CHAINS = 1 << 16

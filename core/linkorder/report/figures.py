@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from linkorder.algorithms.graph import call_site, execution_counts
+from linkorder.algorithms.graph import execution_counts
 from linkorder.algorithms.prediction import TLB_ENTRIES
 from linkorder.algorithms.problem import Clusters, Problem
 from linkorder.binding import Binding
 from linkorder.messages import count
 from linkorder.report.layout import Layout
 from linkorder.report.model import LayoutReport
-from linkorder.report.statistics import layout_statistics
+from linkorder.report.statistics import call_distances, layout_statistics
 from linkorder.verify import pages_of
 
 SECOND_LEVEL_ENTRIES = 1536
@@ -42,7 +42,7 @@ def describe_layout(
         statistics=layout_statistics(binding.problem, starts, clusters),
         page_heat=_page_heat(layout, executions),
         startup_curve=_startup_curve(binding, layout),
-        call_distances=_call_distances(binding.problem, starts),
+        call_distances=_calls_by_distance(binding.problem, starts),
     )
 
 
@@ -85,11 +85,9 @@ def _startup_curve(binding: Binding, layout: Layout) -> list[tuple[int, int]]:
     return curve
 
 
-def _call_distances(problem: Problem, starts: Sequence[int]) -> list[tuple[int, int]]:
+def _calls_by_distance(problem: Problem, starts: Sequence[int]) -> list[tuple[int, int]]:
     limits = [*_DISTANCES, 1 << 48]
     calls: Counter[int] = Counter()
-    for caller, callee, weight in problem.calls:
-        if caller != callee:
-            distance = abs(starts[callee] - starts[caller] - call_site(problem.sizes[caller]))
-            calls[next((limit for limit in limits if distance <= limit), limits[-1])] += weight
+    for distance, weight in call_distances(problem, starts):
+        calls[next((limit for limit in limits if distance <= limit), limits[-1])] += weight
     return [(limit, calls[limit]) for limit in limits] if calls.total() else []

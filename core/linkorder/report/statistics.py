@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from linkorder.algorithms.graph import call_site, execution_counts, nodes_that_ran
 from linkorder.algorithms.problem import Clusters, Problem
+from linkorder.verify import PAGE_SIZE, pages_of
 
-CALL_RANGES = (64, 4096, 2 << 20)
+CALL_RANGES = (64, PAGE_SIZE, 2 << 20)
 """A cache line, a page and a huge page."""
 
 
@@ -41,16 +42,21 @@ class ClusterDetail:
     functions: list[Placement]
 
 
+def call_distances(problem: Problem, addresses: Sequence[int]) -> list[tuple[int, int]]:
+    """The distance and weight of each call to another function."""
+    return [
+        (abs(addresses[callee] - addresses[caller] - call_site(problem.sizes[caller])), weight)
+        for caller, callee, weight in problem.calls
+        if caller != callee
+    ]
+
+
 def layout_statistics(
     problem: Problem, addresses: Sequence[int], clusters: Clusters | None = None
 ) -> Statistics:
     """`addresses` has each node's start."""
     hot = nodes_that_ran(problem)
-    calls = [
-        (abs(addresses[callee] - addresses[caller] - call_site(problem.sizes[caller])), weight)
-        for caller, callee, weight in problem.calls
-        if caller != callee
-    ]
+    calls = call_distances(problem, addresses)
     total = sum(weight for _, weight in calls)
     travelled = sum(distance * weight for distance, weight in calls)
     return Statistics(
@@ -67,10 +73,7 @@ def layout_statistics(
 
 
 def layout_detail(
-    problem: Problem,
-    addresses: Sequence[int],
-    clusters: Clusters | None = None,
-    page_size: int = 4096,
+    problem: Problem, addresses: Sequence[int], clusters: Clusters | None = None
 ) -> list[ClusterDetail]:
     """Each cluster with its functions. Without clusters, the hot functions by address are one."""
     if clusters is None:
@@ -79,10 +82,10 @@ def layout_detail(
     next_page = 0
     for start, node in sorted((addresses[node], node) for nodes in clusters for node in nodes):
         size = problem.sizes[node]
-        end_page = (start + size - 1) // page_size + 1 if size else 0
-        pages = range(max(next_page, start // page_size), end_page)
-        placements[node] = Placement(node, start, size, pages)
-        next_page = max(next_page, end_page)
+        pages = pages_of(start, size) if size else range(0)
+        new_pages = range(max(next_page, pages.start), pages.stop)
+        placements[node] = Placement(node, start, size, new_pages)
+        next_page = max(next_page, pages.stop)
     counts = execution_counts(problem)
     details = []
     for nodes in filter(None, clusters):
