@@ -83,7 +83,8 @@ def test_a_workload_that_never_runs_the_target_is_refused(project, tmp_path):
         assert compare(project, "true").candidates
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.usefixtures("temporary_folder")
 def test_the_output_comes_back_after_a_signal(project, tmp_path, number):
     before = snapshot(project)
     os.mkfifo(tmp_path / "started")

@@ -20,6 +20,8 @@ from support import assert_placed, run, write
 TRAINING = 'targets:\n  app:\n    algorithm: startup\n    train: "{target}"\n'
 FILE_EVENTS = {"open", "os.rename", "os.remove", "os.mkdir", "os.utime", "subprocess.Popen"}
 
+pytestmark = pytest.mark.usefixtures("temporary_folder")
+
 
 def kill_at(step, delay):
     """Kills the launcher and its children, `delay` seconds after its `step`th change to a file."""

@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -126,12 +127,15 @@ def test_needs_other_targets(project):
         ({"train": "cat requests", "server": "sh -c 'exec > requests; kill -ABRT $$'"}, "signal 6"),
     ],
 )
-def test_a_failure_keeps_the_old_profile_and_leaves_no_process(project, settings, message):
+def test_a_failure_keeps_the_old_profile_and_leaves_nothing_else(
+    project, temporary_folder, settings, message
+):
     path = train(*project(train="{target} first"))
     before = path.read_bytes()
     with pytest.raises(LinkOrderError, match=message):
         train(*project(**settings))
     assert path.read_bytes() == before
+    assert not list(temporary_folder.iterdir())
     assert processes_in(project.folder) == []
 
 
@@ -146,6 +150,24 @@ def test_server_is_recorded_and_stopped_cleanly(project, server):
     assert processes_in(project.folder) == []
 
 
+def test_sigterm_leaves_no_file_or_process(project, temporary_folder):
+    record, _ = project(train="sh -c 'exec > requests; echo started; sleep 200'")
+    folder = Path(record.output).parent
+    build(folder, APP, "gcc -static")  # It is recorded through a copy.
+    before = set(folder.iterdir())
+    with (
+        subprocess.Popen([LINKORDER, "train"], cwd=project.folder) as process,
+        open(project.folder / "requests") as pipe,
+    ):
+        assert pipe.readline() == "started\n"
+        assert set(folder.iterdir()) > before and list(temporary_folder.iterdir())
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    assert set(folder.iterdir()) == before and not list(temporary_folder.iterdir())
+    assert processes_in(project.folder) == []
+
+
+@pytest.mark.usefixtures("temporary_folder")
 def test_killing_linkorder_ends_the_workload(project):
     project(train="sh -c 'exec > requests; echo started; sleep 200'")
     with (
@@ -179,6 +201,10 @@ def test_train_command(project, tmp_path):
     project(train="{target} second")
     linkorder("train", cwd=project.folder)
     assert "on_second" in names(load_profile(project.folder / "profiles/app.profile"))
+
+
+def test_train_command_names_a_mistake(project, tmp_path):
+    project(train="{target} second")
     assert "did you mean 'app'" in linkorder("train", "apq", "-B", tmp_path, status=2).stderr
     assert "linked nothing" in linkorder("train", "-B", tmp_path / "none", status=1).stderr
     project(algorithm="cdsort")

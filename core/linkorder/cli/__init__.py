@@ -6,7 +6,10 @@ which returns the exit status. Whatever follows `--` is `arguments.command`.
 
 import argparse
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 from linkorder import __version__, messages
@@ -34,7 +37,8 @@ def main(argv: list[str] | None = None) -> int:
     if getattr(arguments, "verbose", False):
         os.environ[messages.VERBOSE_VARIABLE] = "1"
     try:
-        return int(arguments.run(arguments))
+        with _cleaning_up_on_sigterm():
+            return int(arguments.run(arguments))
     except LinkOrderError as error:
         messages.say(f"error: {error}")
         return error.exit_status
@@ -47,6 +51,29 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """SIGTERM unwinds the command as Ctrl-C does, and only then ends the process."""
+    if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    is_terminated = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal is_terminated
+        if not is_terminated:  # `timeout` sends it twice.
+            is_terminated = True
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if is_terminated:
+            signal.raise_signal(signal.SIGTERM)
 
 
 def _parser(argv: list[str]) -> argparse.ArgumentParser:
