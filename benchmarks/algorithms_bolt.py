@@ -7,10 +7,9 @@ and sizes, by code that shares nothing with the algorithms.
 import argparse
 import sys
 from collections import Counter
-from itertools import accumulate
 from pathlib import Path
 
-from linkorder import algorithms
+from layouts import PAGE, order_by, starts_of
 from linkorder.algorithms.problem import Problem
 from linkorder.profile.model import Call
 from programs import run
@@ -37,7 +36,7 @@ WORKLOADS = {
     "search": """create virtual table f using fts5(s); insert into f select s from t;
         select highlight(f, 0, '[', ']') from f('item AND 1*') order by rank;""",
 }
-PAGE, TLB_ENTRIES, TOLERANCE = 4096, 16, 1.02
+TLB_ENTRIES, TOLERANCE = 16, 1.02
 
 
 def build(folder: Path) -> None:
@@ -72,8 +71,7 @@ def read_problem(folder: Path) -> tuple[dict[str, int], Problem]:
 
 
 def call_distances(problem: Problem, order: list[int]) -> list[int]:
-    starts = accumulate((problem.sizes[node] for node in order), initial=0)
-    start = dict(zip(order, starts, strict=False))
+    start = starts_of(problem.sizes, order)
     return [abs(start[b] - start[a] - problem.sizes[a] // 2) for a, b, _ in problem.calls]
 
 
@@ -82,8 +80,7 @@ def modelled_misses(problem: Problem, order: list[int]) -> float:
 
     BOLT doesn't print its chains, so the density is that of the page where the callee starts.
     """
-    starts = accumulate((problem.sizes[node] for node in order), initial=0)
-    page = {node: start // PAGE for node, start in zip(order, starts, strict=False)}
+    page = {node: start // PAGE for node, start in starts_of(problem.sizes, order).items()}
     on_page: Counter[int] = Counter()
     for _, callee, weight in problem.calls:
         on_page[page[callee]] += weight
@@ -115,10 +112,7 @@ def main() -> int:
         number, problem = read_problem(folder)
         print(f"{workload}: {len(number):,} functions, {len(problem.calls):,} edges")
         for name, cost in [("hfsort+", modelled_misses), ("pettis-hansen", mean_call_distance)]:
-            algorithm = algorithms.load(name)
-            ours = [
-                node for nodes in algorithm.order(problem, algorithm.options()) for node in nodes
-            ]
+            ours = order_by(name, problem)
             theirs = [number[symbol] for symbol in bolt_order(folder, name) if symbol in number]
             # What BOLT leaves out mustn't count against it, so neither tool is scored on that.
             common = set(theirs)

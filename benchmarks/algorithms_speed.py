@@ -7,7 +7,6 @@ few repeats.
 import argparse
 import json
 import pickle
-import resource
 import subprocess
 import sys
 import time
@@ -22,6 +21,7 @@ from linkorder.algorithms.problem import Problem
 from linkorder.ordering import gather_evidence
 from linkorder.profile.model import Call
 from linkorder.program import program_of_binary
+from timing import measure
 
 NAMES = ["cdsort", "hfsort", "hfsort+", "pettis-hansen", "exec-count", "random", "startup"]
 FIRST_CALL = """
@@ -53,15 +53,12 @@ def first_call_time(name: str, problem_file: Path) -> float:
 
 
 def link_times(command: Sequence[str], folder: Path) -> tuple[float, float]:
-    """The link's user time, and the CPU time that lld's own trace gives to sorting sections."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    """The link's CPU time, and the part of it that lld's own trace gives to sorting sections."""
     options = ["-Wl,--threads=1,--time-trace=trace.json", "-o", "timed"]
-    subprocess.run([*command, *options], cwd=folder, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = measure([*command, *options], folder).cpu_seconds
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
     wall = {event["name"]: event["dur"] for event in events if "dur" in event}
-    user, system = after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime
-    return user, (user + system) * wall.get("Total Sort sections", 0) / wall["Total ExecuteLinker"]
+    return seconds, seconds * wall.get("Total Sort sections", 0) / wall["Total ExecuteLinker"]
 
 
 def lld_times(built: programs.Built, graph: Path) -> dict[str, tuple[float, float]]:

@@ -4,21 +4,20 @@ lld gets the same runs as a temporal profile, and an object whose functions have
 """
 
 import argparse
-import sys
 from collections.abc import Iterable
-from itertools import accumulate
 from pathlib import Path
 from statistics import fmean
 
 import peers
-from linkorder.algorithms import startup
+from layouts import PAGE, order_by, starts_of
 from linkorder.algorithms.problem import Problem
 from linkorder.binding import bind
 from linkorder.profile.store import load_profile
 from linkorder.program import program_of_binary
-from programs import run
+from programs import HERE, run
+from timing import LINKORDER
 
-SOURCES = Path(__file__).parent.absolute() / "clang"
+SOURCES = HERE / "clang"
 FLAGS = [
     "-O2",
     "-O0 -g",
@@ -27,7 +26,6 @@ FLAGS = [
     "-O3 -march=x86-64-v4 -Wall",
     "-O2 --target=aarch64-linux-gnu",
 ]
-PAGE = 4096
 CHECKPOINTS = (1, 10, 25, 50, 100)
 
 
@@ -40,7 +38,7 @@ def record(binary: Path, folder: Path) -> tuple[list[int], list[list[int]]]:
         for index, flags in enumerate(FLAGS):
             profile = folder / f"{source}.{index}.profile"
             if not profile.exists():
-                recorder = [sys.executable, "-m", "linkorder", "record", "--binary", str(binary)]
+                recorder = [LINKORDER, "record", "--binary", str(binary)]
                 run(SOURCES, *recorder, "-o", profile, "--", binary, *flags.split(), source)
             problem = bind(load_profile(profile), program).problem
             places = [(problem.addresses[node], problem.sizes[node]) for node in problem.runs[0]]
@@ -65,7 +63,7 @@ def balanced_partitioning(problem: Problem, folder: Path) -> list[int]:
 
 def pages_touched(sizes: list[int], order: list[int], calls: list[int]) -> list[int]:
     """After each first call. Functions that training never saw are left out: no order has them."""
-    start = dict(zip(order, accumulate((sizes[node] for node in order), initial=0), strict=False))
+    start = starts_of(sizes, order)
     pages: set[int] = set()
     curve = []
     for node in calls:
@@ -93,9 +91,7 @@ def main() -> None:
     for count in (2, len(FLAGS)):
         problem = Problem(sizes, runs=runs[:count])
         orders = {
-            "startup": [
-                node for nodes in startup.order(problem, startup.Options()) for node in nodes
-            ],
+            "startup": order_by("startup", problem),
             "balanced partitioning": balanced_partitioning(problem, folder),
             "first-call order": list(dict.fromkeys(n for calls in problem.runs for n in calls)),
         }

@@ -1,7 +1,6 @@
 """Sets each algorithm's predicted iTLB misses on Clang beside cachegrind's, on unseen input."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from scipy.stats import spearmanr
@@ -9,6 +8,7 @@ from scipy.stats import spearmanr
 import programs
 from linkorder import algorithms, api
 from programs import HERE, run
+from timing import LINKORDER
 
 
 def main() -> None:
@@ -17,7 +17,7 @@ def main() -> None:
     built = programs.build("clang", parser.parse_args().work.absolute())
     plain, profile = built.home / "bigclang", built.home / "prediction.profile"
     order, binary = built.home / "prediction.order", built.home / "prediction"
-    recorder = [sys.executable, "-m", "linkorder", "record", f"--binary={plain}", f"-o{profile}"]
+    recorder = [LINKORDER, "record", f"--binary={plain}", f"-o{profile}"]
     run(built.home, *recorder, "--", *built.train.command(plain))
     rows = []
     for name in (name for name in algorithms.BUILT_IN if name not in ("auto", "user")):

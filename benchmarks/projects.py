@@ -15,7 +15,7 @@ from pathlib import Path
 
 from linkorder.build.plan import write_if_changed
 from linkorder.profile.store import load_profile
-from systems import RealProject, load_systems
+from systems import RealProject, load_systems, parse_with_names
 
 LEAST_TOGETHER = 0.8  # Start-up code and prebuilt objects can't always move.
 
@@ -24,11 +24,8 @@ def main() -> None:
     projects = {one.name: one for system in load_systems().values() for one in system.projects}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", metavar="PROJECT", help=", ".join(projects))
-    arguments = parser.parse_args()
-    if unknown := set(arguments.names) - projects.keys():
-        parser.error(f"unknown project {unknown.pop()}")
-    for name in arguments.names or projects:
+    arguments = parse_with_names(parser, "PROJECT", projects)
+    for name in arguments.names:
         run_project(projects[name], arguments.folder.resolve())
 
 

@@ -4,14 +4,13 @@ python benchmarks/readers.py [--megabytes 1000] [FORMAT...]
 """
 
 import argparse
-import os
 import random
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from itertools import accumulate, count, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from timing import LINKORDER, measure
 
 FUNCTIONS = 20_000
 CALLEES = 4
@@ -85,7 +84,7 @@ FORMATS: dict[str, Callable[[Program], Iterator[str]]] = {
 }
 
 
-def measure(name: str, size: int, folder: Path) -> str:
+def time_reader(name: str, size: int, folder: Path) -> str:
     path = folder / name
     with open(path, "w") as file:
         written = 0
@@ -93,16 +92,10 @@ def measure(name: str, size: int, folder: Path) -> str:
             written += file.write(text)
             if written >= size:
                 break
-    command = [sys.executable, "-m", "linkorder", "merge", "-o", str(folder / "out"), str(path)]
-    process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{name}: linkorder merge failed")
+    cost = measure([LINKORDER, "merge", "-o", "out", name], folder)
     path.unlink()
-    seconds = usage.ru_utime + usage.ru_stime
-    return (
-        f"{seconds:6.1f} s {size / 1e6 / seconds:6.0f} MB/s {usage.ru_maxrss / 1000:6.0f} MB peak"
-    )
+    speed, peak = size / 1e6 / cost.cpu_seconds, cost.peak_bytes / 1e6
+    return f"{cost.cpu_seconds:6.1f} s {speed:6.0f} MB/s {peak:6.0f} MB peak"
 
 
 def main() -> None:
@@ -113,7 +106,9 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         for name in arguments.formats or FORMATS:
             print(
-                f"{name:14}", measure(name, arguments.megabytes * 10**6, Path(folder)), flush=True
+                f"{name:14}",
+                time_reader(name, arguments.megabytes * 10**6, Path(folder)),
+                flush=True,
             )
 
 

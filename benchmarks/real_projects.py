@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from timing import LINKORDER
+
 
 def fetch_debian_source(package: str, destination: Path) -> None:
     """Unpack a source package, with package lists of our own so that the system's don't change."""
@@ -29,7 +31,7 @@ def fetch_debian_source(package: str, destination: Path) -> None:
 
 
 def linkorder_build(source: Path, build: Path, config: Path, arguments: Sequence[str] = ()) -> None:
-    command = [sys.executable, "-m", "linkorder", "build", str(source), "-B", str(build), "-j1"]
+    command = [LINKORDER, "build", str(source), "-B", str(build), "-j1"]
     subprocess.run([*command, f"--config={config}", "--", *arguments], check=True)
 
 

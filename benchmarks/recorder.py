@@ -9,9 +9,9 @@ python benchmarks/recorder.py clang BIGCLANG
 PYTHON is a CPython that has its symbol table and its `test` package; the default is this one.
 """
 
+import argparse
 import os
 import re
-import resource
 import shlex
 import statistics
 import subprocess
@@ -20,15 +20,17 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
 from linkorder import messages
+from linkorder.compare.paired import Sample
 from linkorder.profile.model import Profile
 from linkorder.profile.store import save_profile
 from linkorder.record.recording import describe, recording
 from linkorder.record.sampling import Sampling
+from programs import HERE, run
+from timing import measure
 
-ROOT = Path(__file__).resolve().parent.parent
 MAX_SLOWDOWN = 1.2
 MAX_PROFILE_BYTES = 3_000_000
 
@@ -45,40 +47,35 @@ for mark in (list.reverse, lambda x: x.count(0), list.copy, list.clear):
 """
 
 
-class Run(NamedTuple):
-    status: int
-    output: str
-    seconds: float
-    cpu_seconds: float
+Result = TypeVar("Result")
 
 
-def execute(words: Sequence[str], program: str | None = None, **variables: str) -> Run:
-    start, cpu_start = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    result = subprocess.run(
-        words,
-        executable=program,
-        env=os.environ | variables,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=2 * 3600,
-    )
-    cpu_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu_start
-    return Run(result.returncode, result.stdout, time.monotonic() - start, cpu_seconds)
+def timed(words: Sequence[str]) -> Sample:
+    """A command that fails ends the check."""
+    return measure(words, Path.cwd())
+
+
+def observed(words: Sequence[str]) -> tuple[int, str]:
+    """The exit status and all that was printed."""
+    return subprocess.getstatusoutput(f"timeout 2h {shlex.join(words)} </dev/null")
 
 
 def record(
-    binary: Path, words: Sequence[str], sampling: Sampling | None = None
-) -> tuple[Run, Profile]:
+    binary: Path,
+    words: Sequence[str],
+    start: Callable[[Sequence[str]], Result],
+    sampling: Sampling | None = None,
+) -> tuple[Result, Profile]:
     with recording(binary, sampling=sampling) as session:
-        program, arguments = session.command(words, Path.cwd())
-        return execute(arguments, program, **session.environment), session.profile()
+        program, (_, *arguments) = session.command(words, Path.cwd())
+        # Through `env`, or the meter's own Python would be recorded.
+        variables = (f"{name}={value}" for name, value in session.environment.items())
+        return start(["env", *variables, program, *arguments]), session.profile()
 
 
 def interpreter_binary(python: str) -> Path:
     """The file that holds the interpreter: the executable, or its shared library."""
-    maps = execute([python, "-c", "print(open('/proc/self/maps').read())"]).output
+    maps = run(Path.cwd(), python, "-c", "print(open('/proc/self/maps').read())")
     mapped = re.findall("/.*", maps)
     return Path(next((path for path in mapped if "libpython" in path), mapped[0]))
 
@@ -86,15 +83,15 @@ def interpreter_binary(python: str) -> Path:
 def threads(count: str = "200") -> bool:
     """Eight threads and a timer signal, with small windows and many pauses."""
     builds = ("-O2", "-O0 -static", "-Os -no-pie", "-O2 -fcf-protection")
-    source = ROOT / "tests/record/programs/threads.c"
+    source = HERE.parent / "tests/record/programs/threads.c"
     changed = windows = 0
     for number, flags in enumerate(builds):
-        subprocess.run(["gcc", *flags.split(), source, "-o", "app", "-pthread"], check=True)
-        plain = execute(["./app", "3000"])
+        run(Path.cwd(), "gcc", *flags.split(), source, "-o", "app", "-pthread")
+        plain = observed(["./app", "3000"])
         for trial in range(number, int(count), len(builds)):
             sampling = Sampling(2 + trial % 50, 4, overhead=0.5, allowance=trial % 3 * 0.01)
-            run, profile = record(Path("app"), ["./app", "3000"], sampling)
-            changed += run[:2] != plain[:2]
+            outcome, profile = record(Path("app"), ["./app", "3000"], observed, sampling)
+            changed += outcome != plain
             windows += len(profile.windows)
     print(f"{count} recordings, {windows:,} windows: {changed} changed the output or the status")
     return changed == 0
@@ -102,9 +99,10 @@ def threads(count: str = "200") -> bool:
 
 def cpython(python: str = sys.executable) -> bool:
     suites = ("test_threading", "test_threadsignals", "test_signal", "test_subprocess")
-    run, profile = record(interpreter_binary(python), [python, "-m", "test", "-w", *suites])
-    print(run.output, describe(profile))
-    return run.status == 0
+    words = [python, "-m", "test", "-w", *suites]
+    (status, output), profile = record(interpreter_binary(python), words, observed)
+    print(output, describe(profile), sep="\n")
+    return status == 0
 
 
 def overhead(python: str = sys.executable, count: str = "3") -> bool:
@@ -117,19 +115,19 @@ def overhead(python: str = sys.executable, count: str = "3") -> bool:
     }
     passed = True
     for name, command in workloads.items():
-        words = command(round(50 * 11 / execute(command(50)).cpu_seconds))
-        pairs = [(execute(words), record(binary, words)[0]) for _ in range(int(count))]
+        words = command(round(50 * 11 / timed(command(50)).cpu_seconds))
+        pairs = [(timed(words), record(binary, words, timed)[0]) for _ in range(int(count))]
         wall = statistics.median(after.seconds / before.seconds for before, after in pairs)
         cpu = statistics.median(after.cpu_seconds / before.cpu_seconds for before, after in pairs)
         print(f"{name}, {pairs[0][0].cpu_seconds:.1f} s of CPU: {wall=:.2f}x, {cpu=:.2f}x")
-        passed &= cpu <= MAX_SLOWDOWN and not any(after.status for _, after in pairs)
+        passed &= cpu <= MAX_SLOWDOWN
     return passed
 
 
 def growth(python: str = sys.executable, seconds: str = "3600") -> bool:
     """The log's size after a long run, and how the windows' weight spreads over its quarters."""
     os.environ[messages.VERBOSE_VARIABLE] = "1"  # Prints the number of events.
-    run, profile = record(interpreter_binary(python), [python, "-c", PHASES, "0", seconds])
+    _, profile = record(interpreter_binary(python), [python, "-c", PHASES, "0", seconds], timed)
     windows = profile.windows
     names = [profile.functions[function].name for function in windows.site_functions]
     weights = dict.fromkeys(PHASE_MARKERS, 0.0)
@@ -139,22 +137,22 @@ def growth(python: str = sys.executable, seconds: str = "3600") -> bool:
             weights[name] += weight
     shares = [weight / sum(weights.values()) for weight in weights.values()]
     print(describe(profile), "- weight by quarter:", *(f"{share:.0%}" for share in shares))
-    return run.status == 0 and min(shares) > 0.1 and fits(profile)
+    return min(shares) > 0.1 and fits(profile)
 
 
 def clang(bigclang: str) -> bool:
-    words = [bigclang, "-O2", "-c", str(ROOT / "benchmarks/clang/train.cpp")]
-    plain = execute(words)
-    once, _ = record(Path(bigclang), words, Sampling(window_functions=1 << 30))
+    words = [bigclang, "-O2", "-c", str(HERE / "clang/train.cpp")]
+    plain = timed(words)
+    once, _ = record(Path(bigclang), words, timed, Sampling(window_functions=1 << 30))
     start = time.process_time()
-    run, profile = record(Path(bigclang), words)
+    full, profile = record(Path(bigclang), words, timed)
     print(
         f"CPU seconds: plain {plain.cpu_seconds:.2f}, first calls only {once.cpu_seconds:.2f}, "
-        f"recorded {run.cpu_seconds:.2f}, and {time.process_time() - start:.2f} in linkorder"
+        f"recorded {full.cpu_seconds:.2f}, and {time.process_time() - start:.2f} in linkorder"
     )
-    added = run.cpu_seconds - once.cpu_seconds
+    added = full.cpu_seconds - once.cpu_seconds
     print(f"{sum(profile.samples):,} hits, {added / sum(profile.samples) * 1e9:.0f} ns each")
-    return run.status == 0 and fits(profile)
+    return fits(profile)
 
 
 def fits(profile: Profile) -> bool:
@@ -164,14 +162,17 @@ def fits(profile: Profile) -> bool:
 
 
 def main() -> int:
-    checks: list[Callable[..., bool]] = [threads, cpython, overhead, growth, clang]
-    check = next((check for check in checks if [check.__name__] == sys.argv[1:2]), None)
-    if check is None:
-        sys.exit(__doc__)
-    arguments = [os.path.abspath(word) if os.sep in word else word for word in sys.argv[2:]]
+    checks: dict[str, Callable[..., bool]] = {
+        check.__name__: check for check in (threads, cpython, overhead, growth, clang)
+    }
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("check", choices=checks)
+    parser.add_argument("words", nargs="*")
+    arguments = parser.parse_args()
+    words = [os.path.abspath(word) if os.sep in word else word for word in arguments.words]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        return 0 if check(*arguments) else 1
+        return 0 if checks[arguments.check](*words) else 1
 
 
 if __name__ == "__main__":

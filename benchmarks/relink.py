@@ -16,10 +16,9 @@ from pathlib import Path
 from linkorder.compare.paired import Sample, median_sample
 from linkorder.state import find_records
 from programs import HERE, run
-from timing import BARE_PYTHON, measure
+from timing import BARE_PYTHON, LINKORDER, measure
 
 SOURCE = HERE / "clang"
-LINKORDER = str(Path(sys.executable).with_name("linkorder"))
 EDITED = """
 volatile int sink;
 void never_runs(void) {{ {cold} }}

@@ -1,4 +1,4 @@
-"""Times commands with the meter of `linkorder compare`."""
+"""The commands that benchmarks share, and their timing by the meter of `linkorder compare`."""
 
 import sys
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from linkorder.compare.paired import Sample, measure_command
 
+LINKORDER = str(Path(sys.executable).with_name("linkorder"))
 BARE_PYTHON = (sys.executable, "-c", "pass")
 """The unit of what the launcher adds to a link."""
 

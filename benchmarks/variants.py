@@ -1,8 +1,8 @@
 """Links one program in every way that the benchmark compares."""
 
 import json
+import math
 import shutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +10,12 @@ from typing import NamedTuple
 import peers
 import programs
 from linkorder.build.compilers import identify
-from linkorder.compare.paired import Sample, measure_command
+from linkorder.compare.paired import Sample, measure_command, measure_workload
 from linkorder.profile.store import load_profile
+from linkorder.record.workload import Words
+from linkorder.record.workload import Workload as Steps
 from programs import Built, Workload
+from timing import LINKORDER
 
 
 class Variant(NamedTuple):
@@ -81,7 +84,7 @@ def _ordered(built: Built, name: str) -> Variant:
     train = built.train._replace(as_user=())
     settings = {"train": [train.command("{target}")], "on_error": "fail"}
     (folder / "linkorder.yaml").write_text(json.dumps({"targets": {"program": settings}}))
-    launcher = [*built.train.as_user, sys.executable, "-m", "linkorder", "link", "--target=program"]
+    launcher = [*built.train.as_user, LINKORDER, "link", "--target=program"]
     launcher += [f"--config={folder}/linkorder.yaml", f"--state-dir={folder}/.linkorder", "--"]
     cost = measure_command([*launcher, *built.link, "-o", str(binary)], built.link_folder)
     return Variant(name, binary, built.unseen, cost, folder / "profiles/program.profile")
@@ -93,10 +96,9 @@ def _bolted(built: Built, name: str) -> Variant:
     if not saved.exists():
         linked, counting = _linked(built, "relocations", "-Wl,-q"), built.home / "with-counters"
         instrument, rewrite = peers.bolt_commands(linked.binary, counting, binary)
-        commands = (instrument, built.train.command(counting), rewrite)
-        steps = [measure_command(command, built.home) for command in commands]
+        commands: list[Words] = [instrument, built.train.command(counting), rewrite]
+        cost = measure_workload(Steps(built.home, commands, (), (), math.inf))
         linked.binary.unlink()
         counting.unlink()
-        seconds, faults, peaks = zip(*steps, strict=True)
-        saved.write_text(json.dumps(Sample(sum(seconds), sum(faults), max(peaks))))
+        saved.write_text(json.dumps(cost))
     return Variant(name, binary, built.unseen, Sample(*json.loads(saved.read_text())))

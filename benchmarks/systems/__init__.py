@@ -1,7 +1,8 @@
 """The build systems' parts of projects.py and many_targets.py: one module each, with a `SYSTEM`."""
 
+import argparse
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -24,13 +25,24 @@ class RealProject:
 
 @dataclass(frozen=True)
 class System:
-    projects: Sequence[RealProject] = ()
-    project_files: Callable[[list[str], bool], dict[str, str]] | None = None
+    projects: Sequence[RealProject]
+    project_files: Callable[[list[str], bool], dict[str, str]]
     """Build files for programs of these names, each from NAME.c, opted in or not."""
-    configure: Callable[[Path, Path], list[str]] | None = None
+    configure: Callable[[Path, Path], list[str]]
     """The command for a source and a build folder. It runs in the source folder."""
-    build: Callable[[Path, Path], list[str]] | None = None
+    build: Callable[[Path, Path], list[str]]
     """Likewise, with one job. The programs end up directly in the build folder."""
+
+
+def parse_with_names(
+    parser: argparse.ArgumentParser, metavar: str, known: Collection[str]
+) -> argparse.Namespace:
+    """Adds `names`: any of `known`, and by default all. Python 3.10's `choices` can't say that."""
+    parser.add_argument("names", nargs="*", default=known, metavar=metavar, help=", ".join(known))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names).difference(known):
+        parser.error(f"unknown {metavar.lower()} {unknown.pop()}")
+    return arguments
 
 
 def load_systems() -> dict[str, System]:

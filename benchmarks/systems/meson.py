@@ -10,9 +10,9 @@ from pathlib import Path
 
 from real_projects import fetch_debian_source, linkorder_build
 from systems import RealProject, System
+from timing import LINKORDER
 
 _WORKLOADS = Path(__file__).parent.parent / "workloads"
-_LINKORDER = [sys.executable, "-m", "linkorder"]
 
 _HARFBUZZ_CONFIG = f"""\
 targets:
@@ -74,7 +74,7 @@ def _build_contourpy(source: Path, build: Path, config: Path) -> list[Path]:
     if not tools.exists():
         subprocess.run([*pip, "install", "--target", tools, "pybind11"], check=True)
     native_file = subprocess.check_output(
-        [*_LINKORDER, "meson-native-file", f"--config={config}"], text=True
+        [LINKORDER, "meson-native-file", f"--config={config}"], text=True
     ).strip()
     settings = [
         f"-Cbuild-dir={build / 'meson'}",
@@ -85,7 +85,7 @@ def _build_contourpy(source: Path, build: Path, config: Path) -> list[Path]:
     wheel = [*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", str(build), *settings]
     wheel.append(str(source))
     subprocess.run(wheel, check=True)
-    subprocess.run([*_LINKORDER, "train", "-B", build], check=True)
+    subprocess.run([LINKORDER, "train", "-B", build], check=True)
     subprocess.run(wheel, check=True)
     shutil.unpack_archive(next(build.glob("*.whl")), build / "unpacked", "zip")
     return list(build.glob("unpacked/contourpy/*.so"))

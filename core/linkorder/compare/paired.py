@@ -17,7 +17,6 @@ from linkorder.record.workload import Runner, Words, Workload
 
 CONFIDENCE = 0.95
 
-_TIMEOUT = 3 * 3600
 _METER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("meter.py")))
 
 
@@ -43,7 +42,7 @@ def measure_command(
     words: Words, folder: Path, environment: Mapping[str, str] | None = None
 ) -> Sample:
     """The command's output is dropped, unless it fails."""
-    return measure_workload(Workload(folder, [words], (), (), _TIMEOUT), environment)
+    return measure_workload(Workload(folder, [words], (), (), math.inf), environment)
 
 
 def measure_workload(workload: Workload, environment: Mapping[str, str] | None = None) -> Sample:
