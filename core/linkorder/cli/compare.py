@@ -83,10 +83,9 @@ def _print(target: str, comparison: "Comparison") -> None:
 
 
 def _row(candidate: "Candidate") -> list[str]:
-    from linkorder.compare.paired import median_sample
     from linkorder.report.wording import size
 
-    seconds, faults, peak, _ = median_sample(candidate.samples)
+    seconds, faults, peak, _ = candidate.median
     change = ""
     if candidate.time_ratio:
         change = "{:+.1%} ({:+.1%}, {:+.1%})".format(*(part - 1 for part in candidate.time_ratio))

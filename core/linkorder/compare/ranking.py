@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import dataclass, field
 
-from linkorder.compare.paired import Ratio, Sample, paired_ratio
+from linkorder.compare.paired import Ratio, Sample, median_sample, paired_ratio
 from linkorder.report.figures import too_small_to_gain
 
 PLAIN = "none"
@@ -26,6 +26,10 @@ class Candidate:
     @property
     def times(self) -> list[float]:
         return [sample.seconds for sample in self.samples]
+
+    @property
+    def median(self) -> Sample:
+        return median_sample(self.samples)
 
 
 @dataclass(frozen=True)
