@@ -1,12 +1,11 @@
 """The built package, installed outside the checkout, does the main job in every build system."""
 
 import os
-import shutil
 import sys
 
 import pytest
 
-from support import ROOT, layout, run
+from support import ROOT, copy_example, layout, run
 
 # For each example, one of its binaries.
 EXAMPLES = {
@@ -24,8 +23,7 @@ def check_installation(venv, folder):
     )
     assert where.stdout.startswith(str(venv))
     for example, pattern in EXAMPLES.items():
-        ignored = shutil.ignore_patterns("build", "profiles", ".*")
-        project = shutil.copytree(ROOT / "examples" / example, folder / example, ignore=ignored)
+        project = copy_example(example, folder / example)
         linkorder = venv / "bin/linkorder"
         run(linkorder, "build", "-j1", cwd=project, env=environment)
         run(linkorder, "report", "--min-match=100", "-o", "a.html", cwd=project, env=environment)

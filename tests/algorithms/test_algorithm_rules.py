@@ -9,7 +9,7 @@ from random_problems import random_problem, windows_of
 from linkorder import algorithms
 from linkorder.algorithms.problem import Problem
 from linkorder.profile.model import Call
-from support import ROOT, assert_placed, linkorder, run, write
+from support import ROOT, assert_placed, code_blocks, linkorder, run, write
 
 
 def clusters(name, sizes, calls=(), options=None, **evidence):
@@ -149,10 +149,7 @@ def test_startup_touches_fewer_pages_than_balanced_partitioning(tmp_path, monkey
 
 
 def test_another_package_adds_the_algorithm_of_the_manual(tmp_path):
-    manual = (ROOT / "docs/algorithms.md").read_text(encoding="utf-8")
-    module, registration = (
-        manual.split(f"```{language}\n")[-1].split("```")[0] for language in ("python", "toml")
-    )
+    module, registration = (code_blocks("algorithms.md", kind)[-1] for kind in ("python", "toml"))
     entry_point = registration.split('[project.entry-points."')[1].replace('"', "")
     write(
         tmp_path,

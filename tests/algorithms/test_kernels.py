@@ -39,21 +39,33 @@ print(*table, "compiled" if "numpy" in sys.modules else "loaded")
 """
 
 
-def test_cache(tmp_path):
-    def output(cache=tmp_path / "cache"):
-        return run(
-            sys.executable, tmp_path / "script.py", env={"XDG_CACHE_HOME": str(cache)}
-        ).stdout
+@pytest.fixture
+def output(tmp_path):
+    """Runs a script that has run once already."""
 
-    write(tmp_path, {"script.py": SCRIPT})
-    assert output() == "3.0 6.0 compiled\n"
+    def run_script(text=SCRIPT, cache=tmp_path / "cache"):
+        write(tmp_path, {"script.py": text})
+        environment = {"XDG_CACHE_HOME": str(cache)}
+        return run(sys.executable, tmp_path / "script.py", env=environment).stdout
+
+    assert run_script() == "3.0 6.0 compiled\n"
+    return run_script
+
+
+def test_a_second_run_loads_from_the_users_cache(output, tmp_path):
     assert output() == "3.0 6.0 loaded\n"
     assert {path.name for path in tmp_path.iterdir()} == {"script.py", "cache"}
 
+
+def test_a_damaged_cache_is_not_loaded(output, tmp_path):
     (cached,) = (tmp_path / "cache/linkorder").iterdir()
     cached.write_bytes(cached.read_bytes()[:200])
     assert output() == "3.0 6.0 compiled\n"
 
-    write(tmp_path, {"script.py": SCRIPT.replace("value * factor", "value + factor")})
-    assert output() == "4.0 5.0 compiled\n"
-    assert output(cache=tmp_path / "script.py/unwritable") == "4.0 5.0 compiled\n"
+
+def test_an_edit_to_a_step_compiles_again(output):
+    assert output(SCRIPT.replace("value * factor", "value + factor")) == "4.0 5.0 compiled\n"
+
+
+def test_it_works_without_a_cache(output, tmp_path):
+    assert output(cache=tmp_path / "script.py/unwritable") == "3.0 6.0 compiled\n"

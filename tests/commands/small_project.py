@@ -1,12 +1,11 @@
 """A program whose hot functions each start on a page of their own, linked through the launcher."""
 
 import hashlib
-import re
 import tempfile
 from functools import cache
 from pathlib import Path
 
-from support import ROOT, linkorder, run, write
+from support import linkorder, run, write
 
 HOT = [f"hot{number}" for number in range(20)]
 TEMPLATE = "int shop::price<int, long>(int, long)"
@@ -72,10 +71,3 @@ def snapshot(folder):
 
 def _identity(path):
     return hashlib.sha256(path.read_bytes()).digest(), path.stat().st_mtime_ns, path.stat().st_ino
-
-
-def code_blocks(page, language):
-    text = (ROOT / "docs" / page).read_text("utf-8")
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    assert blocks
-    return blocks

@@ -1,4 +1,3 @@
-import json
 import os
 import re
 import signal
@@ -115,26 +114,29 @@ def test_a_newer_output_is_kept(tmp_path):
     assert (tmp_path / "build/app").read_text() == "newer\n"
 
 
-def test_targets_that_cannot_be_measured(tmp_path):
+def test_a_target_with_algorithm_none_is_compared_too(tmp_path):
     make_project(tmp_path)
     write(tmp_path, {"linkorder.yaml": YAML.replace("startup", "none")})
     plain, ordered = compare(tmp_path).candidates
     assert ordered.hot_pages < 5 < plain.hot_pages
 
-    write(
-        tmp_path,
-        {
-            "linkorder.yaml": "targets:\n  app: {algorithm: cdsort}",
-            "profiles/app.profile": "main\nhot3\n",
-        },
-    )
+
+def test_a_target_without_train_commands_needs_a_command(tmp_path):
+    make_project(tmp_path, yaml="targets:\n  app:\n")
     assert "after `--`" in linkorder("compare", "app", cwd=tmp_path, status=2).stderr
+
+
+def test_a_profile_that_no_algorithm_can_use_is_explained(tmp_path):
+    write(tmp_path, {"profiles/app.profile": "main\nhot3\n"})
+    make_project(tmp_path, yaml="targets:\n  app: {algorithm: cdsort}")
     with pytest.raises(api.LinkOrderError, match=r"(?s)nothing to compare.*no call edges"):
         compare(tmp_path, "{target}", algorithms=["hfsort"])
 
+
+@pytest.mark.parametrize("command", [(), ("touch", "ran")])
+def test_a_cross_built_target_is_never_run(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(make_project(tmp_path))
     link_app(tmp_path, options=["--cross"])
-    [record] = tmp_path.glob("build/.linkorder/*/link.json")
-    assert json.loads(record.read_text())["cross"]
     with pytest.raises(api.LinkOrderError, match="another machine"):
-        compare(tmp_path, "touch", str(tmp_path / "ran"))
+        compare(tmp_path, *command)
     assert not (tmp_path / "ran").exists()

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from commands.small_project import YAML, link_app, make_project
@@ -8,7 +6,7 @@ from linkorder.config import load_config
 from linkorder.doctor.project import check_project
 from linkorder.starter import draft_config
 from linkorder.state import find_records
-from support import ROOT, linkorder, write
+from support import copy_example, linkorder, write
 
 CMAKE = """
 cmake_minimum_required(VERSION 3.24)
@@ -56,15 +54,18 @@ def test_a_first_run_goes_from_init_to_an_ordered_build(tmp_path):
 
 @pytest.mark.parametrize("example", ["meson", "scons"])
 def test_init_finds_the_examples_targets(tmp_path, example):
-    project = shutil.copytree(ROOT / "examples" / example, tmp_path / example)
+    project = copy_example(example, tmp_path / example)
     expected = load_config(project / "linkorder.yaml").targets.keys()
     (project / "linkorder.yaml").unlink()
     linkorder("init", project)
     assert load_config(project / "linkorder.yaml").targets.keys() >= expected
 
 
-def test_init_writes_through_no_link_and_needs_a_project(tmp_path):
+def test_init_needs_a_project(tmp_path):
     assert "has none of" in linkorder("init", tmp_path, status=1).stderr
+
+
+def test_init_writes_through_no_link(tmp_path):
     (tmp_path / "linkorder.yaml").symlink_to("elsewhere")
     assert "exists" in linkorder("init", tmp_path, status=1).stderr
 

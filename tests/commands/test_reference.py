@@ -11,13 +11,13 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from commands.small_project import YAML, code_blocks, compile_app, link_app
+from commands.small_project import YAML, compile_app, link_app
 from linkorder import algorithms, api, cli
 from linkorder.config import Settings, load_config
 from linkorder.config.schema import config_schema
 from linkorder.errors import ConfigError
 from linkorder.training import PLACEHOLDER
-from support import ROOT, linkorder, run, write
+from support import ROOT, code_blocks, doc, linkorder, run, write
 
 VALIDATOR = Draft7Validator(config_schema())
 NUMBERS = [-1, 0, 1, 2, 0.5, 100, 101, 5000, 10**10]
@@ -37,8 +37,9 @@ COMPANIONS = {
 def assert_agree(document, folder):
     path = folder / "linkorder.yaml"
     path.write_text(json.dumps(document))
+    refusal = None
     try:
-        refusal = not load_config(path)
+        load_config(path)
     except ConfigError as error:
         refusal = str(error)
     assert VALIDATOR.is_valid(document) == (not refusal), (document, refusal)
@@ -49,6 +50,9 @@ def test_generated_files_are_current():
     script = runpy.run_path(str(ROOT / "scripts/generate_reference.py"))
     for path, text in script["generated_files"]().items():
         assert path.read_text("utf-8") == text, "run scripts/generate_reference.py"
+
+
+def test_init_prints_a_valid_schema():
     printed = json.loads(linkorder("init", "--schema").stdout)
     Draft7Validator.check_schema(printed)
     assert printed == VALIDATOR.schema
@@ -91,32 +95,48 @@ def test_the_yaml_in_docs_and_examples_is_valid(tmp_path):
 
 
 def test_every_placeholder_is_documented():
-    page = (ROOT / "docs/configuration.md").read_text("utf-8")
+    page = doc("configuration.md")
     documented = re.findall(r"^\| `(\{.*\})` \|", page, re.MULTILINE)
     assert all(map(PLACEHOLDER.fullmatch, documented))
     assert len(set(documented)) == PLACEHOLDER.pattern.count("|") + 1
 
 
-@pytest.mark.parametrize("command", cli.COMMANDS)
-def test_every_option_is_documented_and_every_example_parses(command, capsys):
+def help_of(command, capsys):
+    """Its usage, and its examples."""
     with pytest.raises(SystemExit):
         cli.main([command, "--help"])
-    usage, examples = capsys.readouterr().out.split("examples:")
-    page = (ROOT / "docs/commands.md").read_text("utf-8")
-    introduction, *sections = page.split("\n## ")
+    return capsys.readouterr().out.split("examples:")
+
+
+@pytest.mark.parametrize("command", cli.COMMANDS)
+def test_every_option_is_documented(command, capsys):
+    introduction, *sections = doc("commands.md").split("\n## ")
     [section] = [text for text in sections if text.startswith(f"{command}\n")]
-    for line in re.findall(r"^  (-\S.*?)(?:  |$)", usage, re.MULTILINE):
-        assert any(option in introduction + section for option in re.findall(r"-[-\w]+", line))
-    for example in re.findall(r"linkorder (.*?)(?: -- | > |$)", examples, re.MULTILINE):
-        words = shlex.split(example)
+    option = re.compile(r"(?<![-\w])-[-\w]+")
+    documented = set(option.findall(introduction + section))
+    lines = re.findall(r"^  (-\S.*?)(?:  |$)", help_of(command, capsys)[0], re.MULTILINE)
+    assert lines
+    assert [line for line in lines if documented.isdisjoint(option.findall(line))] == []
+
+
+@pytest.mark.parametrize("command", cli.COMMANDS)
+def test_every_example_in_the_help_parses(command, capsys):
+    examples = re.findall(r"linkorder (.*?)(?: -- | > |$)", help_of(command, capsys)[1], re.M)
+    assert examples
+    for words in map(shlex.split, examples):
         assert words[0] == command and cli._parser(words).parse_args(words).run
 
 
-def test_the_examples_in_the_docs_run(tmp_path, monkeypatch, capsys):
-    write(tmp_path, {"linkorder.yaml": YAML})
+@pytest.fixture
+def in_a_built_project(tmp_path, monkeypatch):
+    write(tmp_path, {"linkorder.yaml": YAML, "unseen.txt": ""})
     compile_app(tmp_path, markup="markup")
     link_app(tmp_path)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("in_a_built_project")
+def test_the_examples_of_the_api_run(tmp_path, capsys):
     for block in code_blocks("api.md", "python"):
         exec(block, {})
     printed = capsys.readouterr().out
@@ -124,7 +144,9 @@ def test_the_examples_in_the_docs_run(tmp_path, monkeypatch, capsys):
     assert re.search(r"recommended: (startup|hfsort|none)\n", printed)
     assert "hot7\n" in (tmp_path / "app.order").read_text()
 
-    write(tmp_path, {"unseen.txt": ""})
+
+@pytest.mark.usefixtures("in_a_built_project")
+def test_the_example_of_the_commands_runs():
     example = code_blocks("commands.md", "sh")[-1]
     assert "Recommended" in run("sh", "-ec", example.replace(" -- ", " --runs 3 -- ")).stdout
 

@@ -43,7 +43,10 @@ def test_globs_and_defaults(tmp_path):
     assert (settings.algorithm, settings.options) == ("cdsort", {})
     assert settings.profile == (tmp_path / "profiles/plugin_x.profile",)
     assert config.settings_for("app") is None
-    assert config.unmatched_entries(["plugin_e"]) == [
+
+
+def test_an_unmatched_entry_gets_the_nearest_name(tmp_path):
+    assert load(tmp_path, SAMPLE).unmatched_entries(["plugin_e"]) == [
         "linkorder.yaml: 'plugin_é' matches no target; did you mean 'plugin_e'?"
     ]
 

@@ -30,10 +30,6 @@ def build(site, target=None, **run):
     return site.run("cmake", "--build", site.build, "--parallel", "2", *chosen, **run)
 
 
-def output(site, target):
-    return site.build / (target.name if target.kind == "executable" else f"lib{target.name}.so")
-
-
 def install(site, prefix):
     site.run("cmake", "--install", site.build, "--prefix", prefix)
 

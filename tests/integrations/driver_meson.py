@@ -40,10 +40,6 @@ def build(site, target=None, **run):
     return site.run("ninja", "-C", site.build, "-j2", **run)
 
 
-def output(site, target):
-    return site.build / (target.name if target.kind == "executable" else f"lib{target.name}.so")
-
-
 def install(site, prefix):
     site.run("meson", "install", "-C", site.build, "--destdir", prefix)
 

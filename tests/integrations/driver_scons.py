@@ -45,10 +45,6 @@ def build(site, target=None, **run):
     return site.run("scons", "-j2", *arguments(site), *[target] * bool(target), **run)
 
 
-def output(site, target):
-    return site.build / (target.name if target.kind == "executable" else f"lib{target.name}.so")
-
-
 def install(site, prefix):
     site.run("scons", *arguments(site), f"prefix={prefix}", "install")
 

@@ -6,19 +6,18 @@ Each driver_<name>.py beside this file is a build system. `site` is a `Site`.
     configure(site)                   the ordinary configure step, if there is one
     build(site, target=None, **run)   the ordinary build command; returns `site.run(..., **run)`
     arguments(site)                   for `linkorder build`, after `--`
-    output(site, target)              the path of a `Target`'s linked file
     install(site, prefix), clean(site)
-    WITHOUT                           optional: names of tests that make no sense for it
 
 Compilers and flags come from `site.env`: CC, CXX, CFLAGS, CXXFLAGS and LDFLAGS.
 """
 
 import os
+import re
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 
-from support import LINKORDER, assert_placed, layout, run, write
+from support import LINKORDER, QEMU, assert_placed, layout, run, write
 
 DRIVERS = {
     path.stem.removeprefix("driver_"): import_module(path.stem)
@@ -110,6 +109,8 @@ int main(int argc, char **argv) {
 """,
 }
 SOURCES["app.c"] = SOURCES["app.cpp"]
+SOURCES["app.order"] = "\n".join(APP_ORDER)
+SOURCES["tiny.c"] = "int f(void) { return 1; }"
 APP_OUTPUT = "69\n"
 HOST_OUTPUT = "882\n"
 
@@ -145,7 +146,7 @@ class Site:
         return self.run(*command, "--", *self.driver.arguments(self), *arguments, **run_options)
 
     def output(self, name):
-        return self.driver.output(self, TARGETS[name])
+        return self.build / (name if TARGETS[name].kind == "executable" else f"lib{name}.so")
 
     def stamps(self):
         """Changes whenever something is compiled or linked."""
@@ -157,6 +158,14 @@ class Site:
         before = self.stamps()
         action()
         return {path.name for path, stamp in self.stamps().items() if before.get(path) != stamp}
+
+    def record_backwards(self):
+        """Replaces the profile with one of a run that calls the steps in the other order."""
+        app, profile = self.output("app"), self.source / "profiles/app.profile"
+        self.run("linkorder", "record", "--binary", app, "-o", profile, "--", app, "backwards")
+
+    def is_instrumented(self, name):
+        return bool(re.search("gcov|llvm_prof", run("nm", self.output(name)).stdout))
 
     def app_runs(self):
         log = Path(self.env["RUN_LOG"])
@@ -170,6 +179,17 @@ class Site:
     def assert_app_is_plain(self):
         assert layout(self.output("app"), APP_ORDER) == sorted(APP_ORDER)
         assert run(self.output("app")).stdout == APP_OUTPUT
+
+    def assert_app_works_on_aarch64(self):
+        assert layout(self.output("app"), APP_ORDER) == APP_ORDER
+        assert run(*QEMU, self.output("app")).stdout == APP_OUTPUT
+
+    def assert_app_is_webassembly(self, result):
+        """And that the build's `result` has one message of ours, which says why it is unordered."""
+        lines = (result.stdout + result.stderr).splitlines()
+        (message,) = [line for line in lines if line.startswith("linkorder:")]
+        assert "doesn't use ELF" in message
+        assert self.output("app").read_bytes().startswith(b"\0asm")
 
     def assert_everything_works(self):
         self.assert_app_works()

@@ -1,6 +1,6 @@
 """What every build system does alike. sample.py says how to add one."""
 
-import re
+import shutil
 
 import pytest
 from sample import (
@@ -15,16 +15,15 @@ from sample import (
     has_function_sections,
 )
 
-from support import layout, run, write
+from support import ROOT, layout, run, write
 
 BACKWARDS = APP_ORDER[::-1]
 both_compilers = pytest.mark.parametrize("compiler", COMPILERS)
 
 
-def pytest_generate_tests(metafunc):
-    test = metafunc.function.__name__
-    names = [name for name in DRIVERS if test not in getattr(DRIVERS[name], "WITHOUT", ())]
-    metafunc.parametrize("driver", [DRIVERS[name] for name in names], ids=names)
+@pytest.fixture(params=DRIVERS)
+def driver(request):
+    return DRIVERS[request.param]
 
 
 @pytest.fixture
@@ -76,7 +75,7 @@ def test_yaml_profile_and_order_file_relink_and_nothing_else_does(site, driver):
         return site.rebuilt(lambda: driver.build(site))
 
     assert rebuild() == set()
-    site.run("linkorder", "record", "--binary", app, "-o", profile, "--", app, "backwards")
+    site.record_backwards()
     assert rebuild() == {app.name}
     site.assert_app_works(BACKWARDS)
 
@@ -92,6 +91,17 @@ def test_yaml_profile_and_order_file_relink_and_nothing_else_does(site, driver):
         assert rebuild() == {app.name}
         site.assert_app_works(order)
     assert rebuild() == set()
+
+
+def test_another_version_of_linkorder_relinks(site, driver, tmp_path):
+    package = shutil.copytree(ROOT / "core/linkorder", tmp_path / "site-packages/linkorder")
+    site.env["PYTHONPATH"] = str(package.parent)
+    site.create(USER_CONFIG, opted_in=True)
+    driver.configure(site)
+    driver.build(site)
+    with open(package / "__init__.py", "a") as file:
+        file.write('__version__ = "99"\n')
+    assert site.rebuilt(lambda: driver.build(site)) == {"app"}
 
 
 def test_install_clean_and_the_users_flags_behave_as_before(site, driver, tmp_path):
@@ -129,7 +139,7 @@ def test_pgo_is_applied_once_and_splits_cold_code_off(site, driver):
     site.assert_app_works()
     assert "step_6.cold" in layout(site.output("app"))
     for name in ("app", "host"):
-        assert not re.search("gcov|llvm_prof", run("nm", site.output(name)).stdout)
+        assert not site.is_instrumented(name)
     assert site.app_runs() == 2  # Instrumented, then recorded.
 
     assert site.rebuilt(site.linkorder_build) == set()

@@ -6,7 +6,7 @@ import driver_cmake as cmake
 import pytest
 from sample import APP_CONFIG, COMPILERS, Site
 
-from support import layout, linkorder, run, write
+from support import layout, linkorder, write
 
 PGO_CONFIG = APP_CONFIG + "    pgo: true\n"
 FAILING_CONFIG = 'targets:\n  app:\n    train: sh -c "echo broken; exit 3"\n'
@@ -17,19 +17,27 @@ def site(tmp_path):
     return Site.under(tmp_path, cmake)
 
 
-def is_instrumented(site):
-    return bool(re.search("gcov|llvm_prof", run("nm", site.output("app")).stdout))
+BROKEN = {"CMakeLists.txt": "wrong(", "linkorder.yaml": APP_CONFIG}
 
 
-def test_wrong_use_names_its_cause(tmp_path):
-    assert "is not a folder" in linkorder("build", tmp_path / "nothing", status=2).stderr
-    assert "CMakeLists.txt" in linkorder("build", tmp_path, status=1).stderr
-    assert "did you mean 'cmake'" in linkorder("build", "--system=cmak", status=2).stderr
-    write(tmp_path, {"CMakeLists.txt": "wrong("})
-    assert "`linkorder init`" in linkorder("build", tmp_path, status=1).stderr
-    write(tmp_path, {"linkorder.yaml": APP_CONFIG})
+@pytest.mark.parametrize(
+    ("files", "word", "status", "message"),
+    [
+        ({}, "nothing", 2, "is not a folder"),
+        ({}, ".", 1, "CMakeLists.txt"),
+        ({}, "--system=cmak", 2, "did you mean 'cmake'"),
+        ({"CMakeLists.txt": ""}, ".", 1, "`linkorder init`"),
+        (BROKEN, ".", 1, "Parse error"),
+    ],
+)
+def test_wrong_use_names_its_cause(tmp_path, files, word, status, message):
+    write(tmp_path, files)
+    assert message in linkorder("build", word, cwd=tmp_path, status=status).stderr
+
+
+def test_a_missing_build_tool_is_named(tmp_path):
+    write(tmp_path, BROKEN)
     assert "cmake was not found" in linkorder("build", tmp_path, env={"PATH": ""}, status=1).stderr
-    assert "Parse error" in linkorder("build", tmp_path, status=1).stderr
 
 
 def test_failed_training_follows_on_error(site):
@@ -39,7 +47,7 @@ def test_failed_training_follows_on_error(site):
     assert "broken" in messages
     assert "0 of 1 target ordered" in messages
     site.assert_app_is_plain()
-    assert not is_instrumented(site)
+    assert not site.is_instrumented("app")
 
     for extra in ("", "    pgo: true\n"):
         write(site.source, {"linkorder.yaml": f"{FAILING_CONFIG}    on_error: fail\n{extra}"})
@@ -47,7 +55,7 @@ def test_failed_training_follows_on_error(site):
     write(site.source, {"linkorder.yaml": PGO_CONFIG})
     cmake.build(site)
     site.assert_app_works()
-    assert not is_instrumented(site)
+    assert not site.is_instrumented("app")
 
 
 def test_retrain_replaces_a_profile_that_would_stop_the_build(site):

@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import sys
 import zipfile
 
@@ -11,7 +10,6 @@ import pytest
 from sample import (
     APP_CONFIG,
     APP_ORDER,
-    APP_OUTPUT,
     FULL_CONFIG,
     SOURCES,
     TARGETS,
@@ -22,7 +20,17 @@ from sample import (
 
 from linkorder_cmake import ADAPTER
 from linkorder_cmake.syntax import call
-from support import ROOT, assert_placed, layout, linkorder, run, write
+from support import (
+    addresses,
+    assert_placed,
+    copy_example,
+    layout,
+    linkorder,
+    run,
+    symbols,
+    write,
+    write_script,
+)
 
 C_HEADER = "cmake_minimum_required(VERSION 3.24)\nproject(sample C)\n"
 
@@ -34,15 +42,12 @@ def site(tmp_path):
 
 def create(site, lists="add_executable(app app.c steps.c)", config=APP_CONFIG, opt_in=cmake.OPT_IN):
     """A C project, which configures in half the time."""
-    files = {"app.order": "\n".join(APP_ORDER), "linkorder.yaml": config}
-    write(site.source, SOURCES | files | {"CMakeLists.txt": f"{C_HEADER}{opt_in}{lists}\n"})
+    files = {"CMakeLists.txt": f"{C_HEADER}{opt_in}{lists}\n", "linkorder.yaml": config}
+    write(site.source, SOURCES | files)
 
 
 def test_example_is_ordered_by_the_ordinary_build_with_makefiles(tmp_path):
-    source, build = tmp_path / "example", tmp_path / "build"
-    shutil.copytree(
-        ROOT / "examples/cmake", source, ignore=shutil.ignore_patterns("profiles", "build")
-    )
+    source, build = copy_example("cmake", tmp_path / "example"), tmp_path / "build"
     run("cmake", "-S", source, "-B", build, "-G", "Unix Makefiles")
     output = run("cmake", "--build", build).stderr
     assert "query: affinity" in output
@@ -50,9 +55,9 @@ def test_example_is_ordered_by_the_ordinary_build_with_makefiles(tmp_path):
     for program in ("query", "explain"):
         assert "per_visit" in run(build / program, source / "data/sales.query").stdout
         # Two kernels that the script uses, and that the compiler puts far apart.
-        rows = [line.split() for line in run("nm", build / program).stdout.splitlines()]
+        found = symbols(build / program)
         first, second = (
-            next(int(row[0], 16) for row in rows if row[-1].startswith(name))
+            next(symbol.address for symbol in found if symbol.name.startswith(name))
             for name in ("_Z4lessIahl", "_Z6divideIdfd")
         )
         assert abs(first - second) < 3 * 4096
@@ -146,9 +151,8 @@ def test_function_sections_reach_what_is_linked_in_and_nothing_else(site):
 
 def test_users_launcher_includes_and_build_type_are_kept(site):
     create(site, config=USER_CONFIG, opt_in="")
-    own = {"own.cmake": "add_compile_definitions(step_7=from_include)"}
-    write(site.source, own | {"launcher": '#!/bin/sh\nexec "$@" -Wl,--defsym=from_launcher=0\n'})
-    (site.source / "launcher").chmod(0o755)
+    write(site.source, {"own.cmake": "add_compile_definitions(step_7=from_include)"})
+    write_script(site.source / "launcher", 'exec "$@" -Wl,--defsym=from_launcher=0')
     arguments = [
         f"-DCMAKE_C_LINKER_LAUNCHER=env;X=1;{site.source}/launcher",
         f"-DCMAKE_PROJECT_TOP_LEVEL_INCLUDES={site.source}/own.cmake",
@@ -157,9 +161,7 @@ def test_users_launcher_includes_and_build_type_are_kept(site):
     site.linkorder_build(arguments=arguments)
     assert site.rebuilt(site.linkorder_build) == set()
     site.assert_app_works()
-    symbols = run("nm", site.output("app")).stdout
-    assert "from_launcher" in symbols
-    assert "from_include" in symbols
+    assert {"from_launcher", "from_include"} <= addresses(site.output("app")).keys()
     assert "-Os" in site.run("ninja", "-C", site.build, "-t", "commands").stdout
 
 
@@ -215,18 +217,6 @@ def test_any_text_survives_quoting(tmp_path):
     assert [(tmp_path / str(n)).read_bytes().decode() for n in range(len(texts))] == texts
 
 
-def test_another_version_of_linkorder_relinks(site, tmp_path):
-    package = tmp_path / "site-packages/linkorder"
-    shutil.copytree(ROOT / "core/linkorder", package)
-    site.env["PYTHONPATH"] = str(package.parent)
-    create(site, config=USER_CONFIG)
-    cmake.configure(site)
-    cmake.build(site)
-    with open(package / "__init__.py", "a") as file:
-        file.write('__version__ = "99"\n')
-    assert site.rebuilt(lambda: cmake.build(site)) == {"app"}
-
-
 def test_cmakedir_and_a_config_elsewhere_work_without_path(site):
     opt_in = cmake.OPT_IN.replace("enable()", 'enable(CONFIG "sub/other name.yaml")')
     create(site, config="wrong", opt_in=opt_in)
@@ -267,21 +257,14 @@ def test_aarch64_cross_build_is_ordered(site):
     site.env["CC"] = "aarch64-linux-gnu-gcc"
     create(site, config=USER_CONFIG)
     site.linkorder_build(arguments=["-DCMAKE_SYSTEM_NAME=Linux"])
-    assert layout(site.output("app"), APP_ORDER) == APP_ORDER
-    assert (
-        run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", site.output("app")).stdout == APP_OUTPUT
-    )
+    site.assert_app_works_on_aarch64()
 
 
 def test_platform_without_elf_builds_unordered_with_one_message(site):
     site.env |= {"CC": "clang-19 --target=wasm32", "LDFLAGS": "-nostdlib -Wl,--no-entry"}
-    create(site, "add_executable(app empty.c)\nadd_executable(other empty.c)")
-    write(site.source, {"empty.c": "int f(void) { return 1; }"})
+    create(site, "add_executable(app tiny.c)\nadd_executable(other tiny.c)")
     result = site.linkorder_build(arguments=["-DCMAKE_SYSTEM_NAME=Generic"])
-    lines = (result.stdout + result.stderr).splitlines()
-    (message,) = [line for line in lines if line.startswith("linkorder:")]
-    assert "doesn't use ELF" in message
-    assert site.output("app").read_bytes().startswith(b"\0asm")
+    site.assert_app_is_webassembly(result)
     cmake.build(site, "linkorder-train")
 
 

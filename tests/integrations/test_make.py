@@ -1,11 +1,9 @@
 """The recipes of docs/make.md, taken from the page itself."""
 
-import re
-
 import pytest
 from sample import APP_CONFIG, APP_ORDER, HOST_OUTPUT, SHAPES_ORDER, SOURCES, Site
 
-from support import ROOT, assert_placed, write
+from support import assert_placed, code_blocks, write
 
 CONFIGURE_AC = """\
 AC_INIT([sample], [1])
@@ -18,8 +16,7 @@ AC_OUTPUT
 
 
 def recipe(first_line):
-    page = (ROOT / "docs/make.md").read_text(encoding="utf-8")
-    (block,) = re.findall(rf"```\w*\n({re.escape(first_line)}\n.*?)```", page, re.DOTALL)
+    (block,) = [text for text in code_blocks("make.md") if text.startswith(f"{first_line}\n")]
     return block
 
 
@@ -34,12 +31,11 @@ def site(tmp_path):
 def test_makefile(site):
     write(site.source, {"Makefile": recipe("# Makefile")})
     site.run("make")
-    site.assert_app_works(app=site.source / "app")
+    site.assert_app_works()
     assert "up to date" in site.run("make").stdout
-    profile = "profiles/app.profile"
-    site.run("linkorder", "record", "--binary", "app", "-o", profile, "--", "./app", "backwards")
+    site.record_backwards()
     assert site.rebuilt(lambda: site.run("make")) == {"app"}
-    site.assert_app_works(APP_ORDER[::-1], site.source / "app")
+    site.assert_app_works(APP_ORDER[::-1])
 
 
 def test_automake(site):

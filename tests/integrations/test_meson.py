@@ -2,17 +2,15 @@
 
 import os
 import shlex
-import shutil
 import zlib
 
 import driver_meson as meson
 import pytest
-from sample import APP_CONFIG, APP_ORDER, APP_OUTPUT, SOURCES, Site
+from sample import APP_CONFIG, APP_ORDER, SOURCES, USER_CONFIG, Site
 
 from linkorder.build import adapter
-from support import ROOT, assert_placed, layout, linkorder, run, write
+from support import assert_placed, copy_example, layout, linkorder, run, write
 
-USER_CONFIG = "targets:\n  app:\n    algorithm: user\n    order: app.order\n    on_error: fail\n"
 APP = "executable('app', 'app.c', 'steps.c')\n"
 CROSS_FILE = """\
 [binaries]
@@ -35,12 +33,9 @@ def create(site, targets=APP, config=USER_CONFIG, opt_in=meson.OPT_IN, folder=".
     """A project in C alone, which configures twice as fast."""
     files = {
         "meson.build": f"project('{folder.rpartition('/')[2]}x', 'c')\n{opt_in}{targets}",
-        "app.c": SOURCES["app.cpp"].replace('extern "C" ', ""),
-        "steps.c": SOURCES["steps.c"],
-        "app.order": "\n".join(APP_ORDER),
         "linkorder.yaml": config,
     }
-    write(site.source / folder, files)
+    write(site.source / folder, SOURCES | files)
 
 
 def cross_file(site, compiler, system="linux", processor="x86_64"):
@@ -57,9 +52,7 @@ def commands(site):
 
 
 def test_example_is_ordered_and_passes_its_test(tmp_path):
-    source, build = tmp_path / "example", tmp_path / "build"
-    ignored = shutil.ignore_patterns("profiles", "build")
-    shutil.copytree(ROOT / "examples/meson", source, ignore=ignored)
+    source, build = copy_example("meson", tmp_path / "example"), tmp_path / "build"
     run("meson", "setup", build, source)
     assert "digest: startup" in run("ninja", "-C", build).stdout
     run("ninja", "-C", build, "linkorder-train")
@@ -166,18 +159,6 @@ def test_awkward_names_stay_text_and_a_file_may_come_and_go(site):
     assert site.rebuilt(lambda: meson.build(site)) == set()
 
 
-def test_another_version_of_linkorder_relinks(site, tmp_path):
-    package = tmp_path / "site-packages/linkorder"
-    shutil.copytree(ROOT / "core/linkorder", package)
-    site.env["PYTHONPATH"] = str(package.parent)
-    create(site)
-    meson.configure(site)
-    meson.build(site)
-    with open(package / "__init__.py", "a") as file:
-        file.write('__version__ = "99"\n')
-    assert site.rebuilt(lambda: meson.build(site)) == {"app"}
-
-
 def test_cross_build_never_runs_the_target(site):
     # The compiler is native, so a run would succeed, and be counted.
     create(site, config=APP_CONFIG.replace("fail", "warn"))
@@ -193,24 +174,18 @@ def test_aarch64_cross_build_is_ordered(site):
     create(site, opt_in="")
     option = cross_file(site, "'aarch64-linux-gnu-gcc'", processor="aarch64")
     site.linkorder_build(arguments=[option])
-    assert layout(site.output("app"), APP_ORDER) == APP_ORDER
-    emulated = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", site.output("app"))
-    assert emulated.stdout == APP_OUTPUT
+    site.assert_app_works_on_aarch64()
 
 
 def test_platform_without_elf_builds_unordered_with_one_message(site):
-    targets = "executable('app', 'empty.c')\nexecutable('other', 'empty.c')\n"
+    targets = "executable('app', 'tiny.c')\nexecutable('other', 'tiny.c')\n"
     create(site, targets, USER_CONFIG.replace("  app:", '  "*":'))
-    write(site.source, {"empty.c": "int f(void) { return 1; }"})
     compiler = ["clang-19", "--target=wasm32", "-nostdlib"]
     options = ["-Dc_link_args=-Wl,--no-entry", "-Db_asneeded=false", "-Db_lundef=false"]
     result = site.linkorder_build(
         arguments=[cross_file(site, compiler, "wasi", "wasm32"), *options]
     )
-    lines = (result.stdout + result.stderr).splitlines()
-    (message,) = [line for line in lines if line.startswith("linkorder:")]
-    assert "doesn't use ELF" in message
-    assert site.output("app").read_bytes().startswith(b"\0asm")
+    site.assert_app_is_webassembly(result)
     meson.build(site, "linkorder-train")
 
 

@@ -7,7 +7,7 @@ import zipfile
 import driver_meson
 import pytest
 
-from support import ROOT, layout, linkorder, run
+from support import ROOT, copy_example, layout, linkorder, run
 
 CHECK = """\
 import likeness
@@ -18,8 +18,7 @@ assert likeness.soundex("Ashcraft") == "A261"
 
 @pytest.fixture
 def source(tmp_path):
-    ignored = shutil.ignore_patterns("build", "dist", ".linkorder")
-    return shutil.copytree(ROOT / "examples/meson-python", tmp_path / "my projéct", ignore=ignored)
+    return copy_example("meson-python", tmp_path / "my projéct", with_profiles=True)
 
 
 def replace_in(path, old, new):

@@ -9,12 +9,11 @@ from pathlib import Path
 import driver_scons as scons
 import pytest
 import SCons
-from sample import APP_CONFIG, APP_ORDER, APP_OUTPUT, SOURCES, Site
+from sample import APP_CONFIG, APP_ORDER, SOURCES, USER_CONFIG, Site
 
 from linkorder.build.adapter import find_adapter
-from support import ROOT, assert_placed, layout, run, write
+from support import assert_placed, copy_example, layout, run, write, write_script
 
-USER_CONFIG = "targets:\n  app:\n    algorithm: user\n    order: app.order\n    on_error: fail\n"
 HEADER = """\
 import os
 env = Environment(tools=["gcc", "gnulink", "ar"], CCFLAGS=["-O2"])
@@ -31,20 +30,13 @@ def site(tmp_path):
 
 
 def create(site, targets=APP, config=USER_CONFIG, opt_in=scons.OPT_IN):
-    files = {
-        "SConstruct": HEADER + opt_in + targets,
-        "app.c": SOURCES["app.cpp"].replace('extern "C" ', ""),
-        "steps.c": SOURCES["steps.c"],
-        "app.order": "\n".join(APP_ORDER),
-        "linkorder.yaml": config,
-    }
-    write(site.source, files)
+    write(
+        site.source, SOURCES | {"SConstruct": HEADER + opt_in + targets, "linkorder.yaml": config}
+    )
 
 
 def test_example_is_ordered_and_works(tmp_path):
-    source = tmp_path / "example"
-    ignored = shutil.ignore_patterns("profiles", "build", ".*")
-    shutil.copytree(ROOT / "examples/scons", source, ignore=ignored)
+    source = copy_example("scons", tmp_path / "example")
     assert "rpn: affinity" in run("scons", cwd=source).stderr
     run("scons", "linkorder-train", cwd=source)
     assert "statistics: exec-count" in run("scons", cwd=source).stderr
@@ -73,8 +65,7 @@ env.SharedLibrary("app", "steps.c", SHLIBVERSION="1.2.3", LINK="MARK=kept ./wrap
 env.Program("other", ["app.c", "steps.c"])
 """
     create(site, targets, USER_CONFIG + USER_CONFIG.replace("targets:\n  app", "  libapp"))
-    write(site.source, {"wrap": '#!/bin/sh\necho "$MARK" >>wrap.log\nexec "$@"\n'})
-    (site.source / "wrap").chmod(0o755)
+    write_script(site.source / "wrap", 'echo "$MARK" >>wrap.log; exec "$@"')
     result = site.run("scons")
     site.assert_app_works()
     assert_placed(site.source / "libapp.so", APP_ORDER)
@@ -118,8 +109,7 @@ def test_cache_is_shared_between_checkouts_and_never_hides_a_profile(site, tmp_p
     site.assert_app_works(app=trained / "app")
     assert "app: trained" in site.run("scons", "linkorder-train", cwd=trained).stderr
 
-    app, profile = site.output("app"), site.source / "profiles/app.profile"
-    site.run("linkorder", "record", "--binary", app, "-o", profile, "--", app, "backwards")
+    site.record_backwards()
     site.run("scons")
     site.assert_app_works(APP_ORDER[::-1])
 
@@ -128,10 +118,8 @@ def test_scons_of_another_python_keeps_the_projects_site_folder(site, tmp_path):
     # Without site-packages, this SCons can import neither linkorder nor what that needs.
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/SCons").symlink_to(Path(SCons.__file__).parent)
-    write(
-        tmp_path, {"bin/scons": f"#!{sys.executable} -S\nimport SCons.Script\nSCons.Script.main()"}
-    )
-    (tmp_path / "bin/scons").chmod(0o755)
+    start = "import SCons.Script\nSCons.Script.main()"
+    write_script(tmp_path / "bin/scons", start, f"{sys.executable} -S")
     site.env["PATH"] = f"{tmp_path / 'bin'}:/usr/bin:/bin"
     create(site, "env.Program(Glob(), ['app.c', 'steps.c'])\n", config="wrong")
     write(site.source, {"site_scons/site_init.py": "def Glob(): return 'app'\n"})
@@ -163,26 +151,13 @@ def test_awkward_names_stay_text_and_an_order_file_may_be_built(tmp_path):
     assert site.rebuilt(lambda: site.run("scons")) == set()
 
 
-def test_another_version_of_linkorder_relinks(site, tmp_path):
-    package = tmp_path / "site-packages/linkorder"
-    shutil.copytree(ROOT / "core/linkorder", package)
-    site.env["PYTHONPATH"] = str(package.parent)
-    create(site)
-    site.run("scons")
-    with open(package / "__init__.py", "a") as file:
-        file.write('__version__ = "99"\n')
-    assert site.rebuilt(lambda: site.run("scons")) == {"app"}
-
-
 def test_cross_compiled_target_is_ordered_but_never_run(site):
     targets = "env.Replace(CC='aarch64-linux-gnu-gcc')\n" + APP + APP.replace("'app'", "'other'")
     create(site, targets, USER_CONFIG + '  other:\n    train: "touch ran"\n')
     assert "a cross build can't train" in site.run("scons").stderr
     assert "another machine" in site.run("scons", "linkorder-train", status=2).stderr
     assert not (site.source / "ran").exists()
-    assert layout(site.output("app"), APP_ORDER) == APP_ORDER
-    emulated = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", site.output("app"))
-    assert emulated.stdout == APP_OUTPUT
+    site.assert_app_works_on_aarch64()
 
 
 def test_project_can_declare_a_cross_build(site):
@@ -196,14 +171,13 @@ def test_platform_without_elf_builds_unordered_with_one_message(site):
     targets = """
 env.Replace(CC="clang-19", CCFLAGS="--target=wasm32")
 env.Replace(LINKFLAGS="-target wasm32 -nostdlib -Wl,--no-entry")
-env.Program("app", "empty.c")
-env.Program("other", "empty.c")
+env.Program("app", "tiny.c")
+env.Program("other", "tiny.c")
 """
     create(site, targets, USER_CONFIG.replace("  app:", '  "*":'), opt_in="")
-    write(site.source, {"empty.c": "int f(void) { return 1; }"})
-    (message,) = site.linkorder_build().stderr.splitlines()
-    assert "doesn't use ELF" in message
-    assert site.output("app").read_bytes().startswith(b"\0asm")
+    result = site.linkorder_build()
+    site.assert_app_is_webassembly(result)
+    assert result.stderr.count("\n") == 1
 
 
 def test_inventory_lists_targets_before_there_is_a_yaml(site, tmp_path):

@@ -53,6 +53,8 @@ def with_helper(name, body="x * 7"):
     return f"{helper}__attribute__((noinline)) int {name}(int x) {{ return helper(x) + 1; }}\n"
 
 
+TWO_HELPERS = {"main.c": c_main("a", "b"), "a.c": with_helper("a"), "b.c": with_helper("b")}
+
 _compiled = {}
 
 
@@ -139,8 +141,3 @@ def sections_of(binary):
     lines = run("readelf", "-SW", binary).stdout.splitlines()
     rows = [line.partition("]")[2].split() for line in lines if "PROGBITS" in line]
     return [(row[0], int(row[2], 16), int(row[4], 16)) for row in rows]
-
-
-def addresses(binary):
-    rows = [line.split() for line in run("nm", binary).stdout.splitlines()]
-    return {row[2]: int(row[0], 16) for row in rows if len(row) == 3}

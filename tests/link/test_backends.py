@@ -7,7 +7,7 @@ from linking import (
     EVERY_LINKER,
     ORDER,
     SOURCES,
-    addresses,
+    TWO_HELPERS,
     assert_runs_as_plain,
     c_functions,
     c_main,
@@ -21,9 +21,15 @@ from linking import (
 )
 
 from linkorder.profile.model import FunctionId
-from support import assert_placed, layout, run, write
+from support import addresses, assert_placed, layout, run, symbols, write
 
 pytestmark = pytest.mark.parametrize("linker", EVERY_LINKER)
+
+
+def assert_only_the_helper_of_b_moved(binary):
+    assert_placed(binary, ["main", "helper", "b"])
+    found = layout(binary)
+    assert found[found.index("a") - 1] == "helper"
 
 
 def test_the_order_lies_inside_the_text_section(tmp_path, linker):
@@ -58,16 +64,13 @@ def test_random_orders_of_objects_and_archives(tmp_path, linker, seed):
 @pytest.mark.parametrize("kind", ["rcs", "rcsT"])
 @pytest.mark.parametrize("spelling", [["lib dïr/libab.a"], ["-Llib dïr", "-lab"]])
 def test_only_the_hot_one_of_two_statics_in_an_archive_moves(tmp_path, linker, kind, spelling):
-    sources = {"main.c": c_main("a", "b"), "a.c": with_helper("a"), "b.c": with_helper("b")}
-    compile_all(tmp_path, sources)
+    compile_all(tmp_path, TWO_HELPERS)
     (tmp_path / "lib dïr").mkdir()
     run("ar", kind, "lib dïr/libab.a", "a.o", "b.o", cwd=tmp_path)
     inputs = {path: path.read_bytes() for path in tmp_path.rglob("*.[ao]")}
     want_order(tmp_path, ["main", FunctionId("helper", "b.c"), "b"])
     link_ordered(tmp_path, linker, "main.o", *spelling)
-    found = layout(tmp_path / "app")
-    assert found[found.index("main") :][:3] == ["main", "helper", "b"]
-    assert found[found.index("a") - 1] == "helper"
+    assert_only_the_helper_of_b_moved(tmp_path / "app")
     assert_runs_as_plain(tmp_path, linker, "main.o", *spelling)
     assert inputs == {path: path.read_bytes() for path in inputs}
 
@@ -85,14 +88,10 @@ def test_statics_in_objects_of_one_name(tmp_path, linker, archived):
         inputs = ["main.o", "libab.a"]
     want_order(tmp_path, ["main", FunctionId("helper", "util.c", twin=2), "b"])
     link_ordered(tmp_path, linker, *inputs)
-    found = layout(tmp_path / "app")
-    assert found[found.index("main") :][:3] == ["main", "helper", "b"]
-    assert found[found.index("a") - 1] == "helper"
+    assert_only_the_helper_of_b_moved(tmp_path / "app")
     moved = run("objdump", "-d", "--disassemble=b", "app", cwd=tmp_path).stdout
-    first_helper = next(
-        line for line in run("nm", "-n", tmp_path / "app").stdout.splitlines() if "helper" in line
-    )
-    assert f"{int(first_helper.split()[0], 16):x} <helper>" in moved
+    first_helper = next(one for one in symbols(tmp_path / "app") if one.name == "helper")
+    assert f"{first_helper.address:x} <helper>" in moved
 
 
 def test_sections_that_share_one_name(tmp_path, linker):
@@ -140,9 +139,9 @@ def test_link_flags(tmp_path, linker, flags):
 
 def test_functions_of_the_static_c_library(tmp_path, linker):
     objects = compile_all(tmp_path, SOURCES)
-    want_order(tmp_path, ["b3", "abort", "main", "qsort", "a1"])
-    link_ordered(tmp_path, linker, *objects, "-static")
     order = ["b3", "abort", "main", "qsort", "a1"]
+    want_order(tmp_path, order)
+    link_ordered(tmp_path, linker, *objects, "-static")
     assert layout(tmp_path / "app", order) == order
     assert addresses(tmp_path / "app")["a1"] - addresses(tmp_path / "app")["b3"] < 8192
     assert_runs_as_plain(tmp_path, linker, *objects, "-static")
@@ -243,8 +242,7 @@ def test_a_shared_library_keeps_its_versions_and_hidden_names(tmp_path, linker):
 
 
 def test_a_copy_never_hides_the_library_that_the_search_finds(tmp_path, linker):
-    sources = {"main.c": c_main("a", "b"), "a.c": with_helper("a"), "b.c": with_helper("b")}
-    compile_all(tmp_path, sources, "-fPIC")
+    compile_all(tmp_path, TWO_HELPERS, "-fPIC")
     run("ar", "rcs", "libx.a", "a.o", cwd=tmp_path)
     run("gcc", "-shared", "-o", "libx.so", "b.o", cwd=tmp_path)
     extra = compile_all(tmp_path, {"c.c": with_helper("c") + c_functions("d")})

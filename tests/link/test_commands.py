@@ -8,7 +8,6 @@ from linking import (
     LINKERS,
     ORDER,
     SOURCES,
-    addresses,
     assert_runs_as_plain,
     c_main,
     compile_all,
@@ -23,7 +22,7 @@ from linking import (
 from linkorder.linkers.command import LinkCommand
 from linkorder.linkers.response_files import write_response_file
 from linkorder.profile.model import FunctionId
-from support import assert_placed, layout, run, write
+from support import addresses, assert_placed, layout, run, write, write_script
 
 
 @pytest.mark.parametrize("linker", LINKERS)
@@ -135,9 +134,8 @@ def test_a_map_on_standard_output_is_printed_once(tmp_path, linker):
     objects = compile_all(tmp_path, SOURCES)
     want_order(tmp_path, ORDER)
     lines = link_ordered(tmp_path, linker, *objects, "-Wl,-M").stdout.splitlines()
-    assert [w for line in lines if (w := line.split()[-1:]) and w[0] in ORDER] == [
-        [n] for n in ORDER
-    ]
+    last_words = [word for line in lines for word in line.split()[-1:]]
+    assert [word for word in last_words if word in ORDER] == ORDER
 
 
 @pytest.mark.parametrize("linker", LINKERS)
@@ -175,10 +173,8 @@ def test_output_that_is_not_elf_is_left_unordered(tmp_path, compiler, flags, mag
 
 def wrapped_lld(folder, text):
     """Options for an lld that runs `text` before each link that is given an order."""
-    path = folder / "tools/ld.lld"
     lines = f"for a; do case $a in --symbol-ordering-file=*) order=${{a#*=}}; {text};; esac; done"
-    write(folder, {"tools/ld.lld": f'#!/bin/sh\n{lines}\nexec {shutil.which("ld.lld")} "$@"\n'})
-    path.chmod(0o755)
+    write_script(folder / "tools/ld.lld", f'{lines}\nexec {shutil.which("ld.lld")} "$@"')
     return "-Btools"
 
 

@@ -10,17 +10,25 @@ import sys
 import threading
 
 import pytest
-from linking import ORDER, SOURCES, compile_all, link, link_ordered, want_order
+from linking import LINKERS, ORDER, SOURCES, compile_all, link, link_ordered, want_order
 
 from linkorder.linkers.command import LinkCommand
 from linkorder.linkers.stage import open_stage
 from linkorder.profile.store import load_profile
-from support import assert_placed, run, write
+from support import assert_placed, run, write, write_script
 
 TRAINING = 'targets:\n  app:\n    algorithm: startup\n    train: "{target}"\n'
 FILE_EVENTS = {"open", "os.rename", "os.remove", "os.mkdir", "os.utime", "subprocess.Popen"}
 
 pytestmark = pytest.mark.usefixtures("temporary_folder")
+
+
+def first_build(folder, linker):
+    """Gives the objects, the program and its profile."""
+    objects = compile_all(folder, SOURCES)
+    write(folder, {"linkorder.yaml": TRAINING})
+    link(folder, linker, *objects)
+    return objects, folder / "app", folder / "profiles/app.profile"
 
 
 def kill_at(step, delay):
@@ -46,10 +54,7 @@ def kill_at(step, delay):
 @pytest.mark.parametrize("linker", ["bfd", "mold"])
 def test_kills_at_random_moments(tmp_path, linker):
     generator = random.Random(linker)
-    objects = compile_all(tmp_path, SOURCES)
-    write(tmp_path, {"linkorder.yaml": TRAINING})
-    app, profile = tmp_path / "app", tmp_path / "profiles/app.profile"
-    link(tmp_path, linker, *objects)
+    objects, app, profile = first_build(tmp_path, linker)
     expected = app.read_bytes()
     step, kills, status = 0, 0, -signal.SIGKILL
     while status:  # Until the link is over before its kill.
@@ -67,12 +72,9 @@ def test_kills_at_random_moments(tmp_path, linker):
     assert kills >= 5
 
 
-@pytest.mark.parametrize("linker", ["bfd", "lld", "gold", "mold"])
+@pytest.mark.parametrize("linker", LINKERS)
 def test_a_full_disk(tmp_path, linker):
-    objects = compile_all(tmp_path, SOURCES)
-    write(tmp_path, {"linkorder.yaml": TRAINING})
-    app, profile = tmp_path / "app", tmp_path / "profiles/app.profile"
-    link(tmp_path, linker, *objects)
+    objects, app, profile = first_build(tmp_path, linker)
     expected, printed = app.read_bytes(), run(app).stdout
     statuses = set()
     for limit, retrain in [(0, False), (300, True), (5_000, False), (17_000, True), (50_000, True)]:
@@ -99,8 +101,7 @@ def test_a_full_disk(tmp_path, linker):
 def test_a_map_that_was_cut_short_is_not_believed(tmp_path):
     objects = compile_all(tmp_path, SOURCES)
     cut = 'for a; do case $a in -Map=*) sed -i "/text.b2/,\\$d" "${a#*=}";; esac; done'
-    write(tmp_path, {"cc": f'#!/bin/sh\ngcc "$@" || exit\n{cut}\n'})
-    (tmp_path / "cc").chmod(0o755)
+    write_script(tmp_path / "cc", f'gcc "$@" || exit\n{cut}')
     want_order(tmp_path, ORDER)
     assert "map is incomplete" in link(tmp_path, "bfd", *objects, compiler="./cc").stderr
 

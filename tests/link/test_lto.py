@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 from linking import (
+    LINKERS,
     ORDER,
     SOURCES,
+    TWO_HELPERS,
     assert_runs_as_plain,
     c_main,
     compile_all,
@@ -17,7 +19,7 @@ from linking import (
 )
 
 from linkorder.profile.model import FunctionId
-from support import LINKORDER, assert_placed, layout, run, write
+from support import LINKORDER, assert_placed, layout, run, write, write_script
 
 
 def files_in(folder):
@@ -25,16 +27,10 @@ def files_in(folder):
     return {str(path) for path in paths if path.parts[0] != ".linkorder"}
 
 
-def script(path, text):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-
-
 @pytest.mark.parametrize("linker", ["bfd", "gold", "mold"])
 def test_gcc_generates_code_once_even_for_a_stripped_output(tmp_path, linker):
     objects = compile_all(tmp_path, SOURCES, "-flto", "-g")
-    script(tmp_path / "tools/as", f'echo >>runs; exec {shutil.which("as")} "$@"')
+    write_script(tmp_path / "tools/as", f'echo >>runs; exec {shutil.which("as")} "$@"')
     want_order(tmp_path, ORDER)
     words = [*objects, "-flto", "-Btools", "-s"]
     link_ordered(tmp_path, linker, *words)
@@ -47,7 +43,7 @@ def test_gcc_generates_code_once_even_for_a_stripped_output(tmp_path, linker):
 def test_thinlto_generates_code_once(tmp_path, linker):
     objects = compile_all(tmp_path, SOURCES, "-flto=thin", compiler="clang")
     want_order(tmp_path, ORDER)
-    script(
+    write_script(
         tmp_path / "cc", 'case $* in *"-###") exec clang "$@";; *) exec clang "$@" 2>>passes;; esac'
     )
     words = [*objects, "-flto=thin", "-Wl,-plugin-opt=-debug-pass=Executions,-plugin-opt=jobs=1"]
@@ -63,19 +59,14 @@ def test_thinlto_generates_code_once(tmp_path, linker):
     assert_placed(tmp_path / "app", ORDER)
 
 
-@pytest.mark.parametrize("linker", ["lld", "bfd", "gold", "mold"])
+@pytest.mark.parametrize("linker", LINKERS)
 def test_statics_of_one_name_under_thinlto(tmp_path, linker):
-    sources = {
-        "main.c": c_main("a", "b"),
-        "a.c": with_helper("a"),
-        "b.c": with_helper("b", "x * x"),
-    }
+    sources = TWO_HELPERS | {"b.c": with_helper("b", "x * x")}
     words = [*compile_all(tmp_path, sources, "-flto=thin", compiler="clang"), "-flto=thin"]
     want_order(tmp_path, ["main", FunctionId("helper", twin=2), "b"])
     link_ordered(tmp_path, linker, *words, compiler="clang")
-    found = layout(tmp_path / "app")
     helpers = 2 if linker in ("lld", "gold") else 1  # These two can only be given the name.
-    assert found[found.index("main") :][: helpers + 2] == ["main", *["helper"] * helpers, "b"]
+    assert_placed(tmp_path / "app", ["main", *["helper"] * helpers, "b"])
 
 
 INITIALISER = """int puts(const char *);
@@ -159,7 +150,7 @@ def test_files_beside_the_output_are_those_of_the_plain_link(tmp_path, compiler,
 @pytest.mark.parametrize("flags", [[], ["-flto"]])
 def test_the_launcher_in_the_linkers_place(tmp_path, flags):
     objects = compile_all(tmp_path, SOURCES, *flags)
-    script(tmp_path / "tools/ld", f'exec {LINKORDER} link -- {shutil.which("ld.bfd")} "$@"')
+    write_script(tmp_path / "tools/ld", f'exec {LINKORDER} link -- {shutil.which("ld.bfd")} "$@"')
     want_order(tmp_path, ORDER)
     command = ["gcc", "-Btools", *flags, *objects, "-o", "app"]
     run(*command, cwd=tmp_path)
@@ -168,7 +159,7 @@ def test_the_launcher_in_the_linkers_place(tmp_path, flags):
     assert again.stderr.count("ld.bfd ") == 1
 
 
-@pytest.mark.parametrize("linker", ["lld", "bfd", "gold", "mold"])
+@pytest.mark.parametrize("linker", LINKERS)
 def test_a_static_that_thinlto_renames_with_another_hash(tmp_path, linker):
     imported = with_helper("a").replace("__attribute__((noinline)) int a(", "int a(")
     sources = {"main.c": c_main("a", "b1"), "a.c": imported, "b.c": SOURCES["b.c"]}

@@ -1,6 +1,7 @@
 """Two compilers, four linkers, and plain, PGO and LTO code."""
 
 import re
+import shutil
 
 import pytest
 from linking import (
@@ -13,7 +14,7 @@ from linking import (
     want_order,
 )
 
-from support import ROOT, assert_placed, layout, run, write
+from support import assert_placed, doc, layout, run, write
 
 NOINLINE = "__attribute__((noinline))"
 PART = f"""
@@ -85,9 +86,7 @@ def test_lld_really_cannot_link_gccs_lto(tmp_path):
 
 
 def test_the_docs_show_this_matrix():
-    rows = re.findall(
-        r"(?m)^\| (GCC|Clang), (\w+) \| (.*) \|$", (ROOT / "docs/linkers.md").read_text()
-    )
+    rows = re.findall(r"(?m)^\| (GCC|Clang), (\w+) \| (.*) \|$", doc("linkers.md"))
     shown = {
         (c.lower(), mode): [cell == "yes" for cell in cells.split(" | ")] for c, mode, cells in rows
     }
@@ -113,7 +112,7 @@ def test_aarch64(tmp_path, linker):
     cross = "aarch64-linux-gnu-gcc"
     words = [*compile_all(tmp_path, SOURCES, compiler=cross), "-static"]
     if linker in ("lld", "mold"):  # A cross compiler looks for them under other names.
-        (tmp_path / f"ld.{linker}").symlink_to(run("which", f"ld.{linker}").stdout.strip())
+        (tmp_path / f"ld.{linker}").symlink_to(shutil.which(f"ld.{linker}"))
         words.append("-B.")
     want_order(tmp_path, ORDER)
     link_ordered(tmp_path, linker, *words, compiler=cross)

@@ -2,19 +2,19 @@
 
 import pytest
 from linking import (
+    LINKERS,
     ORDER,
     SOURCES,
-    addresses,
     assert_runs_as_plain,
     c_functions,
-    c_main,
     compile_all,
     link,
     link_ordered,
     want_order,
+    with_helper,
 )
 
-from support import assert_placed, layout, run, write
+from support import addresses, assert_placed, layout, run, write
 
 SCRIPT_LINKERS = ["lld", "lld22", "bfd", "gold"]  # mold reads no SECTIONS.
 BARE = ["-nostdlib", "-static", "-no-pie", "-Wl,--build-id=none"]
@@ -119,7 +119,7 @@ def test_a_copy_of_the_default_script(tmp_path, linker):
     assert_runs_as_plain(tmp_path, linker, *words, "-Wl,-z,norelro")
 
 
-@pytest.mark.parametrize("linker", ["lld", "bfd", "gold", "mold"])
+@pytest.mark.parametrize("linker", LINKERS)
 def test_code_in_a_section_of_its_own_stays_between_its_markers(tmp_path, linker):
     own = c_functions("a1", prefix='__attribute__((section("hooks"))) ') + c_functions("a2", "a3")
     marks = (
@@ -133,10 +133,8 @@ def test_code_in_a_section_of_its_own_stays_between_its_markers(tmp_path, linker
 
 
 def test_a_script_that_names_an_object_by_path_is_not_given_a_copy(tmp_path):
-    static = c_functions("helper", prefix="static ") + "int {}(int x) {{ return helper(x); }}"
-    static = static.replace("{ return x", "{{ return x").replace("+ 1; }", "+ 1; }}")
-    marked = static.format("q") + '\nint mark __attribute__((section(".data.mark"))) = 1;'
-    compile_all(tmp_path, {"sub/q.c": marked, "r.c": static.format("r"), "unused.c": c_main("q")})
+    marked = with_helper("q") + 'int mark __attribute__((section(".data.mark"))) = 1;'
+    compile_all(tmp_path, {"sub/q.c": marked, "r.c": with_helper("r")})
     words = [*bare_objects(tmp_path), "sub/q.o", "r.o", *BARE, "-Tmain.ld"]
     code = CODE + ". = ALIGN(4096); .marks : { marks = .; *sub/q.o(.data.mark) }"
     write(tmp_path, {"main.ld": SCRIPT, "code.ld": code})

@@ -3,7 +3,7 @@
 import struct
 
 from linkorder.profile.read import read_profiles
-from support import linkorder, run, write
+from support import linkorder, run, symbols, write
 
 SPIN = "volatile int s = 0; for (int i = 0; i < n; i++) s += i * {}; return s;"
 
@@ -75,8 +75,8 @@ def call_graph(folder, *words):
 
 def addresses_of(binary, name):
     """From `nm`, the smallest function first."""
-    rows = map(str.split, run("nm", "-S", "--size-sort", binary).stdout.splitlines())
-    return [int(row[0], 16) for row in rows if row[3] == name]
+    by_size = sorted(symbols(binary), key=lambda symbol: symbol.size)
+    return [symbol.address for symbol in by_size if symbol.name == name]
 
 
 def read_text(folder, content, name="profile.txt", **options):

@@ -57,11 +57,11 @@ targets:
 """
 
 
-def mutants(data, rounds=ROUNDS):
+def mutants(data):
     chance = random.Random(len(data))
     # Binary files are mostly padding, which isn't worth damaging.
     places = [at for at in range(len(data)) if any(data[max(at - 3, 0) : at + 1])]
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         mutant = bytearray(data)
         for _ in range(chance.randint(1, 3)):
             at, piece = chance.choice(places), chance.choice(PIECES)

@@ -6,7 +6,7 @@ import pytest
 from profiled import order
 
 from link.linking import c_functions, c_main, compile_all
-from support import assert_placed, layout, linkorder, run, write
+from support import assert_placed, layout, linkorder, run, symbols, write
 
 WANTED = ["z", "inner", "main", "y", "x"]
 OBJECTS = ["main.o", "a.o", "libb.a"]
@@ -71,8 +71,7 @@ def test_json(folder, tmp_path):
     listed(folder, tmp_path / "order", "--format", "json", *OBJECTS)
     document = json.loads((tmp_path / "order").read_text())
     assert [entry["symbols"] for entry in document["order"]] == [[name] for name in WANTED]
-    rows = map(str.split, run("nm", "-S", folder / "b.o").stdout.splitlines())
-    size = next(int(row[1], 16) for row in rows if row[-1] == "z")
+    (size,) = [symbol.size for symbol in symbols(folder / "b.o") if symbol.name == "z"]
     entry = {"symbols": ["z"], "section": ".text.z", "object": "libb.a(b.o)", "size": size}
     assert (document["version"], document["order"][0]) == (1, entry | {"cluster": 0})
 

@@ -6,7 +6,15 @@ from array import array
 import pytest
 from profiled import addresses_of
 
-from link.linking import c_functions, c_main, compile_all, link, link_ordered, want_order
+from link.linking import (
+    c_functions,
+    c_main,
+    compile_all,
+    link,
+    link_ordered,
+    want_order,
+    with_helper,
+)
 from linkorder import binding
 from linkorder.elf.functions import Function
 from linkorder.profile.match import match_functions
@@ -123,12 +131,12 @@ def test_windows_lose_only_the_functions_that_are_gone(monkeypatch, worth_numpy)
 
 def test_another_build_folder_and_a_moved_file(tmp_path):
     def sources(hot_file):
-        def unit(name, body):
-            helper = f"static __attribute__((noinline)) int helper(int x) {{ return {body}; }}\n"
-            return helper + f"int {name}(int x) {{ return helper(x) + 1; }}\n"
-
         main = "int hot(int), cold(int); int main(int n) { return !(n > 5 ? cold : hot)(n); }"
-        return {"main.c": main, "cold.c": unit("cold", "x + 1"), hot_file: unit("hot", "x * x / 7")}
+        return {
+            "main.c": main,
+            "cold.c": with_helper("cold", "x + 1"),
+            hot_file: with_helper("hot", "x * x / 7"),
+        }
 
     old, new = tmp_path / "old", tmp_path / "new place"
     run("gcc", "-o", "app", *compile_all(old, sources("hot.c")), cwd=old)

@@ -5,7 +5,7 @@ import sys
 import pytest
 from profiled import addresses_of, named_calls, order, read_text
 
-from link.linking import c_functions, c_main, compile_all, link
+from link.linking import c_functions, c_main, compile_all, link, with_helper
 from linkorder.errors import InputError
 from linkorder.profile.model import FunctionId
 from linkorder.profile.source import MAX_LINE_LENGTH
@@ -76,13 +76,12 @@ def test_section_names_and_bolts_names(tmp_path):
 def twins(tmp_path_factory):
     """one.c and two.c each have a static `helper`, and that of two.c is the larger."""
     folder = tmp_path_factory.mktemp("twins")
-    static = "static __attribute__((noinline)) int helper(int x) {{ return {}; }}\n"
     compile_all(
         folder,
         {
             "main.c": c_main("one", "two", "last") + c_functions("last"),
-            "one.c": static.format("x + 1") + "int one(int x) { return helper(x) + 1; }",
-            "two.c": static.format("x * x / 7") + "int two(int x) { return helper(x) + 2; }",
+            "one.c": with_helper("one", "x + 1"),
+            "two.c": with_helper("two", "x * x / 7"),
         },
     )
     return folder

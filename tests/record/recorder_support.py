@@ -9,7 +9,6 @@ from linkorder.record.sampling import Sampling
 from support import run, write
 
 PROGRAMS = Path(__file__).with_name("programs")
-QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 
 # Every third hit closes a window, and every fourth window starts a short pause.
 TIGHT = Sampling(window_functions=2, burst_windows=4, overhead=0.1, allowance=0)
@@ -47,6 +46,11 @@ def record(binary, *command, sampling=None):
 
 def names(profile):
     return {function.name for function in profile.functions}
+
+
+def call_names(profile):
+    """Each call's caller and callee."""
+    return [(profile.functions[a].name, profile.functions[b].name) for a, b, _ in profile.calls]
 
 
 def window_names(profile):

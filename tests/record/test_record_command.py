@@ -9,7 +9,7 @@ import pytest
 from recorder_support import PROGRAMS, build, names
 
 from linkorder.profile.store import load_profile
-from support import LINKORDER, linkorder, run, write
+from support import LINKORDER, linkorder, run
 
 QUITS = "int main(int count, char **words) { return count - 1; }"
 
@@ -121,11 +121,18 @@ def test_parallel_first_uses_share_a_cache_and_clang_can_fill_it(tmp_path):
         assert (tmp_path / f"{number}.out").read_text() == run(app, 9).stdout
 
 
-def test_works_without_a_cache_but_not_without_a_compiler(app):
-    write(app.parent, {"file": ""})
-    environment = {"XDG_CACHE_HOME": str(app.parent / "file")}
-    assert "warning" not in record(app, "./app", env=environment).stderr
-    environment |= {"PATH": "/nonexistent", "CC": ""}
+@pytest.fixture
+def no_cache(app):
+    """An environment whose cache folder can't be made."""
+    return {"XDG_CACHE_HOME": str(app)}
+
+
+def test_works_without_a_cache(app, no_cache):
+    assert "warning" not in record(app, "./app", env=no_cache).stderr
+
+
+def test_a_missing_compiler_is_named(app, no_cache):
+    environment = no_cache | {"PATH": "/nonexistent", "CC": ""}
     assert "needs GCC or Clang" in record(app, "./app", env=environment, status=1).stderr
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from recorder_support import TIGHT, build, names, record, window_names
+from recorder_support import TIGHT, build, call_names, names, record, window_names
 
 from linkorder.profile.model import FunctionId
 from linkorder.profile.store import load_profile, save_profile
@@ -65,7 +65,7 @@ def test_calls_and_return_sites_agree_with_objdump(tmp_path, compiler):
     app = build(tmp_path, source, compiler)
     _, profile = record(app)
     name = [function.name for function in profile.functions]
-    calls = [(name[a], name[b]) for a, b, _ in profile.calls if name[a] in ("main", "outer")]
+    calls = [call for call in call_names(profile) if call[0] in ("main", "outer")]
     assert calls == [("main", "f3"), ("main", "outer"), ("outer", "f1"), ("outer", "f2")]
 
     listing = run("objdump", "--disassemble=outer", "--no-show-raw-insn", app).stdout

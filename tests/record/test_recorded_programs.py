@@ -5,10 +5,19 @@ import sysconfig
 from dataclasses import replace
 
 import pytest
-from recorder_support import PROGRAMS, QEMU, TIGHT, build, execute, names, record, window_names
+from recorder_support import (
+    PROGRAMS,
+    TIGHT,
+    build,
+    call_names,
+    execute,
+    names,
+    record,
+    window_names,
+)
 
 from linkorder.record.sampling import Sampling
-from support import write
+from support import QEMU, write
 
 AWKWARD = (
     *("blocked", "handlers", "small_stack", "timer_thread", "forks", "vforks", "spawns", "execs"),
@@ -68,14 +77,18 @@ def test_sanitized_program(tmp_path, compiler):
     assert "loop10" in names(assert_unchanged(app, app, 20, sampling=BUSY))
 
 
-@pytest.mark.parametrize("linkage", ["-pie", "-static"])
-def test_aarch64(tmp_path, linkage):
-    compiler = f"aarch64-linux-gnu-gcc -O2 -mbranch-protection=standard {linkage}"
-    app = build(tmp_path, PROGRAMS / "threads.c", compiler)
-    profile = assert_unchanged(app, *QEMU, app, 50, sampling=BUSY)
-    named = [(profile.functions[a].name, profile.functions[b].name) for a, b, _ in profile.calls]
-    assert ("work", "loop10") in named
-    app = build(tmp_path, PROGRAMS / "awkward.c", compiler)
+@pytest.fixture(params=["-pie", "-static"])
+def aarch64_compiler(request):
+    return f"aarch64-linux-gnu-gcc -O2 -mbranch-protection=standard {request.param}"
+
+
+def test_threads_on_aarch64(tmp_path, aarch64_compiler):
+    app = build(tmp_path, PROGRAMS / "threads.c", aarch64_compiler)
+    assert ("work", "loop10") in call_names(assert_unchanged(app, *QEMU, app, 50, sampling=BUSY))
+
+
+def test_awkward_programs_on_aarch64(tmp_path, aarch64_compiler):
+    app = build(tmp_path, PROGRAMS / "awkward.c", aarch64_compiler)
     for case in ("blocked", "handlers", "forks"):
         assert "witness" in names(assert_unchanged(app, *QEMU, app, case))
 

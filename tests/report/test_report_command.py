@@ -20,7 +20,7 @@ from commands.small_project import (
 from linkorder import api
 from linkorder.report.figures import too_small_to_gain
 from linkorder.report.model import REASONS
-from support import LINKORDER, ROOT, layout, linkorder, run, write
+from support import LINKORDER, addresses, doc, layout, linkorder, run, symbols, write
 
 
 @pytest.fixture(scope="module")
@@ -43,15 +43,9 @@ def as_json(folder, *arguments):
     return target
 
 
-def extents(binary):
-    """Each function's address and size, from `nm`."""
-    rows = [line.split() for line in run("nm", "-S", "--defined-only", binary).stdout.splitlines()]
-    return {row[-1]: (int(row[0], 16), int(row[1], 16) if row[3:] else 0) for row in rows}
-
-
-def pages(binary, symbols):
-    found = extents(binary)
-    ends = [(found[name][0], found[name][0] + max(found[name][1], 1) - 1) for name in symbols]
+def pages(binary, names):
+    found = {one.name: one for one in symbols(binary)}
+    ends = [(one.address, one.address + max(one.size, 1) - 1) for one in map(found.get, names)]
     return len({page for start, end in ends for page in range(start >> 12, (end >> 12) + 1)})
 
 
@@ -59,8 +53,8 @@ def test_figures_agree_with_nm_and_the_build_is_left_alone(project, plain):
     before = snapshot(project)
     report = as_json(project)
     assert snapshot(project) == before
-    linked = extents(project / "build/app")
-    assert all(row["address"] == linked[row["symbol"]][0] for row in report["functions"])
+    linked = addresses(project / "build/app")
+    assert all(row["address"] == linked[row["symbol"]] for row in report["functions"])
     hot = [row["symbol"] for row in report["functions"] if row["executions"]]
     assert set(HOT) < set(hot)
     for key, binary in (("before", plain), ("after", project / "build/app")):
@@ -73,7 +67,10 @@ def test_figures_agree_with_nm_and_the_build_is_left_alone(project, plain):
         report["before"]["predicted_misses"] >= len(HOT) > 5 > report["after"]["predicted_misses"]
     )
 
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/commands.md").read_text("utf-8")))
+
+def test_every_key_of_the_json_is_documented(project):
+    report = as_json(project)
+    documented = set(re.findall(r"`(\w+)`", doc("commands.md")))
     parts = [report[key] for key in ("profile", "after")] + [report["after"]["statistics"]]
     for part in [report, *parts, report["functions"][0], report["clusters"][0], REASONS]:
         assert set(part) <= documented
@@ -149,13 +146,19 @@ def test_an_order_is_predicted_as_the_linker_then_makes_it(project, plain, tmp_p
     assert report["after"]["hot_pages"] < report["before"]["hot_pages"] - 10
 
 
-def test_the_check_fails_on_a_stale_or_foreign_profile(tmp_path):
+def test_the_check_passes_a_fresh_profile(project):
+    assert "at least 100%" in linkorder("report", "--min-match", "100%", cwd=project).stderr
+
+
+def test_the_check_fails_on_an_entry_that_was_not_linked(tmp_path):
     make_project(tmp_path)
-    linkorder("report", "--min-match", "100%", cwd=tmp_path)
     write(tmp_path, {"linkorder.yaml": YAML + "  renamed:\n"})
     [problem] = api.freshness_problems(api.report(tmp_path / "build"), 0)
     assert problem.startswith("renamed: not ordered")
-    write(tmp_path, {"linkorder.yaml": YAML})
+
+
+def test_the_check_fails_on_a_stale_profile(tmp_path):
+    make_project(tmp_path)
     # 18 of the program's own 24 functions stay.
     compile_app(tmp_path, tuple([f"new{n}" for n in range(6)] + HOT[6:]))
     link_app(tmp_path)
@@ -163,6 +166,9 @@ def test_the_check_fails_on_a_stale_or_foreign_profile(tmp_path):
     assert "app.profile is stale: 75% of it matches" in result.stderr
     assert not api.freshness_problems(api.report(tmp_path / "build"), 75)
 
+
+def test_the_check_fails_on_a_foreign_profile(tmp_path):
+    make_project(tmp_path)
     write(tmp_path, {"profiles/app.profile": "".join(f"f{n} g{n} 5\n" for n in range(30))})
     assert "another program" in api.freshness_problems(api.report(tmp_path / "build"), 0)[0]
     link_app(tmp_path)
@@ -170,15 +176,23 @@ def test_the_check_fails_on_a_stale_or_foreign_profile(tmp_path):
     assert "app: not ordered" in result.stderr
 
 
-def test_a_build_that_is_out_of_date_or_cleaned_says_so(tmp_path):
+def test_a_build_that_is_out_of_date_says_so(tmp_path):
     make_project(tmp_path, yaml=YAML.replace("startup", "random"))
     write(tmp_path, {"linkorder.yaml": YAML})
     [report] = api.report(tmp_path / "build")
     assert "build again" in report.profile.warnings[0]
     assert {row.status for row in report.functions if row.name in HOT} == {"ran"}
+
+
+def test_a_cleaned_build_says_so(tmp_path):
+    make_project(tmp_path)
     (tmp_path / "build/app.o").unlink()
     [report] = api.report(tmp_path / "build")
     assert "can't be repeated" in report.problem and "app.o" in report.problem
+
+
+def test_a_build_that_orders_nothing_says_so(tmp_path):
+    make_project(tmp_path)
     write(tmp_path, {"linkorder.yaml": YAML.replace("startup", "none")})
     with pytest.raises(api.LinkOrderError, match="algorithm: none"):
         api.report(tmp_path / "build")
