@@ -9,14 +9,14 @@ CORE = ROOT / "core/linkorder"
 
 # A layer's modules may import from their own package and from the layers before theirs.
 LAYERS = [
-    "__version__ errors files messages fields",
+    "__version__ errors files messages fields sizes",
     "elf profile.model state",
-    "algorithms program verify",
+    "algorithms program verify fingerprint",
     "config objects",
     "profile linkers",
     "binding plan record",
     "ordering training",
-    "order_cache",
+    "order_cache leeway",
     "planning",
     "pipeline",
     "recorded build",

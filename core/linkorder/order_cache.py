@@ -10,20 +10,18 @@ from linkorder.algorithms.problem import Clusters
 from linkorder.binding import Binding
 from linkorder.config import Settings
 from linkorder.files import write_atomically
-from linkorder.ordering import compute_order
-from linkorder.plan import digest
+from linkorder.fingerprint import digest
+from linkorder.ordering import MANY_NODES, compute_order, problem_for
 
 ORDER_FILE = "order.json"
-MIN_NODES = 500
-"""Smaller problems are solved sooner than looked up."""
 
 
 def cached_order(binding: Binding, settings: Settings, folder: Path) -> tuple[str, Clusters]:
-    if len(binding.nodes) < MIN_NODES:
+    if len(binding.nodes) < MANY_NODES:
         return compute_order(binding, settings.algorithm, settings.options)
     import pickle  # Only to digest the problem: nothing is ever unpickled.
 
-    problem = replace(binding.problem, addresses=[])
+    problem = replace(problem_for(binding, settings.algorithm), addresses=[])
     key = digest([pickle.dumps((__version__, settings.algorithm, settings.options, problem))])
     path = folder / ORDER_FILE
     with suppress(OSError, ValueError, KeyError):

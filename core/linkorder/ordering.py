@@ -1,12 +1,12 @@
 """From a program and its profile files to an order. No linker runs here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from linkorder import algorithms
-from linkorder.algorithms.problem import Clusters
+from linkorder.algorithms.problem import Clusters, Problem
 from linkorder.binding import Binding, bind
 from linkorder.errors import LinkOrderError
 from linkorder.objects import open_sources
@@ -17,10 +17,15 @@ from linkorder.profile.names import some_of
 from linkorder.profile.read import read_profiles
 from linkorder.profile.sections import profile_of_sections
 from linkorder.program import Program
+from linkorder.sizes import rough_size
 
 SECTIONS = "profile sections"
 SHORT_LIST = 20
 """An order list with fewer names is a person's, so unknown ones are slips, however many."""
+MANY_NODES = 500
+"""Smaller problems are solved so soon that nothing is done to avoid solving them again."""
+
+_CONTENT_WITH_ROUGH_SIZES = ("affinity", "startup", "exec-count", "user")
 
 
 @dataclass
@@ -82,16 +87,33 @@ def _listed_name(function: FunctionId) -> str:
     return f"{function.name}/{function.twin}" if function.twin > 0 else function.name
 
 
+def goes_by_rough_sizes(problem: Problem, name: str) -> bool:
+    """Then the order outlasts most edits to profiled code. Call-graph orders have to be exact."""
+    if len(problem.sizes) < MANY_NODES:
+        return False
+    if name == "auto":
+        return bool(problem.windows or not problem.calls)
+    return name in _CONTENT_WITH_ROUGH_SIZES
+
+
+def problem_for(binding: Binding, name: str) -> Problem:
+    problem = binding.problem
+    if goes_by_rough_sizes(problem, name):
+        return replace(problem, sizes=list(map(rough_size, problem.sizes)))
+    return problem
+
+
 def compute_order(binding: Binding, name: str, options: dict[str, Any]) -> tuple[str, Clusters]:
     """The algorithm's name, with its choice if it is `auto`, and its order."""
+    problem = problem_for(binding, name)
     if name == "auto":
         from linkorder.algorithms.auto import choose
 
-        choice, clusters = choose(binding.problem)
+        choice, clusters = choose(problem)
         return f"{choice} (auto)", clusters
     algorithm = algorithms.load(name)
     try:
-        clusters = algorithm.order(binding.problem, algorithm.options(**options))
+        clusters = algorithm.order(problem, algorithm.options(**options))
     except LinkOrderError as error:
         raise LinkOrderError(f"{name} can't run: {error}") from None
     placed = [node for cluster in clusters for node in cluster]

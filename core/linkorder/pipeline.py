@@ -12,11 +12,12 @@ from linkorder import __version__, messages
 from linkorder.config import Config, Settings
 from linkorder.elf.file import MAGIC
 from linkorder.errors import LinkOrderError
-from linkorder.files import encode, map_file
+from linkorder.files import encode, has_content, map_file
+from linkorder.fingerprint import digest
 from linkorder.linkers.command import LinkCommand
 from linkorder.linkers.lto import Lto, without_temporaries
 from linkorder.linkers.stage import Stage, open_stage
-from linkorder.plan import Plan, digest, forget_plan, stamp_of, try_saved_plan
+from linkorder.plan import Plan, forget_plan, stamp_of, try_saved_plan
 from linkorder.state import LinkRecord, Outcome, state_folder
 
 if TYPE_CHECKING:
@@ -111,7 +112,9 @@ def profile_files(config: Config, target: str, settings: Settings | None = None)
     """The files to order by. None means the objects' profile sections."""
     settings = settings or config.settings_for(target) or Settings()
     files = list(settings.files())
-    missing = [path for path in files if not _has_content(path)]
+    missing = [path for path in files if not has_content(path)]
+    if missing and missing[0].is_dir():
+        raise LinkOrderError(f"{missing[0]} is a folder")
     if missing == files == [config.default_profile(target)]:
         return []
     if missing:
@@ -138,13 +141,7 @@ def _reason_to_leave_alone(link: Link) -> str | None:
 
 
 def _is_untrained(link: Link) -> bool:
-    settings = link.settings
-    uses_profile = settings.algorithm != "user"
-    return bool(settings.train) and uses_profile and not _has_content(settings.profile[0])
-
-
-def _has_content(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
+    return link.settings.is_trained and not has_content(link.settings.profile[0])
 
 
 def _train(link: Link, stage: Stage) -> "Survey":
@@ -177,7 +174,7 @@ def _make_plan(
     evidence = gather_evidence(survey.program, files, survey.binary)
     forget_plan(link.folder)
     plan = make_plan(stage, survey, evidence, link.settings, link.folder)
-    if plan.layout:
+    if plan.fingerprint:
         plan.key = key
         plan.save(link.folder)
     return plan

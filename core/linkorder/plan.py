@@ -5,7 +5,6 @@ functions, laid out as before. A fresh plan would then be the same, so the binar
 on what was built earlier.
 """
 
-import hashlib
 import json
 import os
 from collections.abc import Iterable
@@ -16,12 +15,12 @@ from linkorder.elf.file import ElfFile
 from linkorder.elf.functions import Function, read_namesakes
 from linkorder.errors import LinkOrderError
 from linkorder.files import encode, write_atomically
+from linkorder.fingerprint import Fingerprint
 from linkorder.linkers.arrangement import NUMBERED, Copy
 from linkorder.linkers.command import LinkCommand
 from linkorder.linkers.pieces import Piece, still_holds
 from linkorder.linkers.stage import Stage
 from linkorder.state import Outcome
-from linkorder.verify import Marker, marker_of
 
 _FILE = "plan.json"
 
@@ -44,13 +43,9 @@ class Plan:
     inputs: dict[str, Stamp] = field(default_factory=dict)
     """Files that may change: those with profiled code, and our copies."""
     pieces: dict[str, str] = field(default_factory=dict)
-    """Each input's profiled sections, as JSON that is parsed only if the input changes."""
-    anchor: Marker = ("", "", 0)
-    """The first function of the ordered block."""
-    length: int = 0
-    """The bytes from the anchor to the block's end."""
-    layout: str = ""
-    """A digest of the profiled symbols. Without one, the plan can't be reused."""
+    """Each input's sections of exact size, as JSON that is parsed only if the input changes."""
+    fingerprint: Fingerprint | None = None
+    """Without one, the plan can't be reused."""
 
     @property
     def originals(self) -> dict[str, str]:
@@ -69,20 +64,9 @@ class Plan:
         stems = None if self.stems is None else set(encode(self.stems).split(b"\0"))
         return read_namesakes(elf, stems)
 
-    def layout_of(self, symbols: list[Function], start: int) -> str:
-        end = start + self.length
-        rows = [
-            f"{name}\0{file}\0{size}\0{address - start if start <= address < end else ''}"
-            for name, file, address, size, _, _ in symbols
-        ]
-        return digest([encode("\0".join(sorted(rows)))])
-
     def holds_in(self, binary: Path) -> bool:
         symbols = self.namesakes(ElfFile.open(binary))
-        starts = (
-            s.address for s in symbols if s.name == self.anchor[0] and marker_of(s) == self.anchor
-        )
-        return any(self.layout_of(symbols, start) == self.layout for start in starts)
+        return bool(self.fingerprint and self.fingerprint.matches(symbols))
 
     def refresh(self) -> bool:
         """Brings the copies up to date. False if an input shows that the plan can't hold."""
@@ -131,9 +115,8 @@ def _load_plan(folder: Path, key: str) -> Plan | None:
     if fields["key"] != key or fields["watched"] != stamps_of(fields["watched"]):
         return None
     fields["copies"] = list(map(Copy._make, fields["copies"]))
-    return Plan(
-        **fields | {"anchor": tuple(fields["anchor"]), "outcome": Outcome(**fields["outcome"])}
-    )
+    fields["fingerprint"] = Fingerprint._make(fields["fingerprint"])
+    return Plan(**fields | {"outcome": Outcome(**fields["outcome"])})
 
 
 def forget_plan(folder: Path) -> None:
@@ -150,7 +133,3 @@ def stamp_of(path: str) -> Stamp:
 
 def stamps_of(paths: Iterable[str]) -> dict[str, Stamp]:
     return {path: stamp_of(path) for path in paths}
-
-
-def digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()

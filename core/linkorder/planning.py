@@ -9,9 +9,12 @@ from pathlib import Path
 from linkorder.binding import Binding
 from linkorder.config import Settings
 from linkorder.elf.file import STT_FUNC, ElfFile, string_at
+from linkorder.elf.functions import Function
 from linkorder.errors import LinkOrderError
+from linkorder.fingerprint import Fingerprint
+from linkorder.leeway import Leeway
 from linkorder.linkers.arrangement import Arrangement
-from linkorder.linkers.pieces import pieces_of
+from linkorder.linkers.pieces import ANY_SIZE, pieces_of
 from linkorder.linkers.stage import Stage
 from linkorder.linkers.survey import Survey
 from linkorder.messages import count
@@ -39,7 +42,8 @@ def make_plan(
     order = evidence.binding.units_of(clusters)
     boot = _own_boot_code(stage, survey)
     entry = [unit for unit in boot if survey.elf.entry == survey.section.address]
-    arrangement = _arrange(stage, survey, [*entry, *order] if order else [], folder)
+    leeway = Leeway(evidence.binding, settings.algorithm)
+    arrangement = _arrange(stage, survey, [*entry, *order] if order else [], leeway, folder)
     plan = Plan(
         command=list(arrangement.command.words),
         copies=arrangement.copies,
@@ -61,10 +65,11 @@ def make_plan(
         raise LinkOrderError("its entry point would no longer be at the start of its code")
     if arrangement.check:
         arrangement.check(elf)
-    _check_order(plan, arrangement, evidence.binding, order, elf)
-    _note_inputs(plan, arrangement, survey, evidence)
-    if boot:
-        plan.layout = ""  # Only a plain link shows whether that code has to be first.
+    symbols = plan.namesakes(elf)
+    block = _check_order(plan.outcome, arrangement, evidence.binding, order, elf, symbols)
+    if block and not boot:  # Only a plain link shows whether boot code has to be first.
+        plan.fingerprint = Fingerprint.of(symbols, block, leeway.is_exact)
+        _note_inputs(plan, arrangement, survey, evidence)
     return plan
 
 
@@ -76,9 +81,11 @@ def _own_boot_code(stage: Stage, survey: Survey) -> list[Unit]:
     return [unit] if unit.movable and "crt1" not in os.path.basename(unit.source) else []
 
 
-def _arrange(stage: Stage, survey: Survey, order: list[Unit], folder: Path) -> Arrangement:
+def _arrange(
+    stage: Stage, survey: Survey, order: list[Unit], leeway: Leeway, folder: Path
+) -> Arrangement:
     shutil.rmtree(folder / "copies", ignore_errors=True)
-    arrangement = Arrangement(stage.command, list(dict.fromkeys(order)))
+    arrangement = Arrangement(stage.command, list(dict.fromkeys(order)), leeway.resizable)
     if order:
         backend = import_module(f"linkorder.linkers.{_BACKENDS[survey.linker]}")
         backend.arrange(arrangement, survey, folder)
@@ -105,10 +112,15 @@ def _stems(binding: Binding, placed: list[Unit]) -> str | None:
 
 
 def _check_order(
-    plan: Plan, arrangement: Arrangement, binding: Binding, order: list[Unit], elf: ElfFile
-) -> None:
-    """Checks that the order took effect, and completes the plan with what the binary shows."""
-    program, symbols = binding.program, plan.namesakes(elf)
+    outcome: Outcome,
+    arrangement: Arrangement,
+    binding: Binding,
+    order: list[Unit],
+    elf: ElfFile,
+    symbols: list[Function],
+) -> range:
+    """Checks that the order took effect, and completes `outcome`. Returns the code's addresses."""
+    program = binding.program
     firsts = {
         unit: found[0] for unit in arrangement.placed if (found := program.functions_in(unit))
     }
@@ -123,14 +135,9 @@ def _check_order(
     misplaced = len(firsts.keys() - placed - arrangement.uncertain)
     if misplaced > MAX_MISPLACED_SHARE * len(units) or len(good) < min(len(units), 2):
         raise LinkOrderError(
-            f"the order had no full effect: {plan.outcome.linker} put {len(units) - len(good):,} "
+            f"the order had no full effect: {outcome.linker} put {len(units) - len(good):,} "
             f"of {count(len(units), 'section')} elsewhere"
         )
-    if good:
-        start = addresses[good[0]] or 0
-        plan.anchor = marker_of(firsts[units[good[0]]])
-        plan.length = (starts[good[-1]] or 0) + units[good[-1]].size - start
-        plan.layout = plan.layout_of(symbols, start)
 
     hot = list({f.address: f for functions in binding.matches for f in functions}.values())
     hot_units = [unit for function in hot if (unit := program.unit_at(function.address))]
@@ -141,7 +148,6 @@ def _check_order(
         (f.address + shifts[unit] if (unit := program.unit_at(f.address)) in shifts else at, f)
         for at, f in zip(locate(map(marker_of, hot), symbols), hot, strict=True)
     ]
-    outcome = plan.outcome
     outcome.functions_placed = sum(unit in placed for unit in hot_units)
     outcome.functions_left = sum(
         unit in left or not (unit.movable or unit.section in _RUNTIME_SECTIONS)
@@ -149,6 +155,9 @@ def _check_order(
     )
     outcome.pages_before = count_pages((f.address, f.size) for f in hot)
     outcome.pages_after = count_pages((at, f.size) for at, f in after if at is not None)
+    if not good:
+        return range(0)
+    return range(starts[good[0]] or 0, (starts[good[-1]] or 0) + units[good[-1]].size)
 
 
 def _strangers(
@@ -171,8 +180,8 @@ def _note_inputs(plan: Plan, arrangement: Arrangement, survey: Survey, evidence:
     program = survey.program
     profiled = (unit for node in evidence.binding.nodes for unit in node)
     plan.pieces = {
-        container: json.dumps(list(pieces.values()))
-        for container, pieces in pieces_of(profiled, program).items()
+        container: json.dumps([piece for piece in pieces.values() if piece.size != ANY_SIZE])
+        for container, pieces in pieces_of(profiled, program, arrangement.resizable).items()
         if not container.startswith(str(survey.lto.folder))
     }
     watched = [*arrangement.watched, *survey.scripts.files, *plan.written]

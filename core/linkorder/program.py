@@ -47,6 +47,11 @@ class Program:
             return functions[first:last]
         return sorted(functions[first:last], key=lambda f: (f.address, not f.binding, f.name))
 
+    def has_own_name(self, unit: Unit) -> bool:
+        """Then only twins of its function share the section's name."""
+        names = (function.name.removesuffix(".cold") for function in self.functions_in(unit))
+        return any(unit.section.endswith(f".{name}") for name in names)
+
     @cached_property
     def by_name(self) -> dict[str, list[Function]]:
         """Functions of one name are in link order."""

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from linkorder.elf.functions import Function
-
-PAGE_SIZE = 4096
+from linkorder.sizes import PAGE_SIZE
 
 Marker = tuple[str, str, int]
 """The name, file and size of a function, which find it again in another link."""

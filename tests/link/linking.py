@@ -30,6 +30,16 @@ def c_functions(*names, prefix=""):
     )
 
 
+def s_function(name, size, calls=(), section=None):
+    """Assembly code that idles for `size` bytes, calls other functions and returns."""
+    body = "".join(f"call {callee}\n" for callee in calls)
+    return (
+        f'.section {section or f".text.{name}"},"ax"\n.globl {name}\n.type {name},@function\n'
+        f"{name}: .fill {size},1,0x90\n{body}ret\n.size {name},.-{name}\n"
+        '.section .note.GNU-stack,"",@progbits\n'
+    )
+
+
 def c_main(*names):
     declarations = "".join(f"int {name}(int);\n" for name in names)
     total = " + ".join(f"{name}(argc)" for name in names)

@@ -1,7 +1,9 @@
 """A binary depends on its inputs and profile, and never on what was built before."""
 
+import math
 import random
 import shutil
+from array import array
 from dataclasses import replace
 
 import pytest
@@ -9,21 +11,23 @@ from linking import (
     LINKERS,
     ORDER,
     SOURCES,
+    TWO_HELPERS,
     assert_runs_as_plain,
     c_functions,
-    c_main,
     compile_all,
     count_links,
     link,
     link_ordered,
+    s_function,
     want_order,
     with_helper,
 )
 
 from linkorder.config import load_config
-from linkorder.profile.model import Call, FunctionId, Profile
+from linkorder.profile.model import Call, FunctionId, Profile, Windows
 from linkorder.profile.store import save_profile
 from linkorder.recorded import evidence_of, link_record, survey_record
+from linkorder.sizes import rough_size
 from linkorder.state import find_records
 from support import assert_placed, layout, run, write
 
@@ -40,8 +44,7 @@ def assert_same_as_clean_build(folder, linker, *words, **options):
 @pytest.mark.parametrize("kind", ["rcs", "rcsT"])
 def test_an_edit_to_cold_code_costs_one_link(tmp_path, linker, kind):
     def build(*cold):
-        sources = {"main.c": c_main("a", "b"), "a.c": with_helper("a")}
-        compile_all(tmp_path, sources | {"b.c": c_functions(*cold) + with_helper("b")})
+        compile_all(tmp_path, TWO_HELPERS | {"b.c": c_functions(*cold) + with_helper("b")})
         run("ar", kind, "libab.a", "a.o", "b.o", cwd=tmp_path)
         return count_links(tmp_path, linker, "main.o", "-L.", "-lab")
 
@@ -76,8 +79,7 @@ def test_random_edits_give_the_bytes_of_a_clean_build(tmp_path, linker):
 
 @pytest.mark.parametrize("linker", ["lld", "mold"])
 def test_a_library_that_appears_later_is_not_hidden_by_a_copy(tmp_path, linker):
-    sources = {"main.c": c_main("a", "b"), "a.c": with_helper("a"), "b.c": with_helper("b")}
-    compile_all(tmp_path, sources, "-fPIC")
+    compile_all(tmp_path, TWO_HELPERS, "-fPIC")
     run("ar", "rcs", "libb.a", "b.o", cwd=tmp_path)
     words = ["main.o", "a.o", "-L.", "-lb", "-Wl,-rpath,$ORIGIN"]
     want_order(tmp_path, ["a", FunctionId("helper", "b.c"), "main"])
@@ -149,16 +151,64 @@ def test_a_recorded_link_is_repeated_without_touching_the_build(tmp_path):
     assert before == {path: path.read_bytes() for path in build.rglob("*") if path.is_file()}
 
 
+MANY = [f"f{number}" for number in range(600)]
+
+
 def test_a_new_plan_keeps_the_order_unless_the_problem_changed(tmp_path):
-    names = [f"f{number}" for number in range(600)]
-    order = random.Random(0).sample(names, len(names))
+    order = random.Random(0).sample(MANY, len(MANY))
     want_order(tmp_path, order)
-    function = '.section .text.{0},"ax"\n.type {0},@function\n{0}: .fill {1}\n.size {0},{1}\n'
     saved = []
-    for size, flag in [(4, "-pie"), (4, "-no-pie"), (5, "-no-pie")]:
-        text = "".join(function.format(name, size) for name in names)
+    for size, flag in [(200, "-pie"), (300, "-no-pie"), (400, "-no-pie")]:
+        text = "".join(s_function(name, size) for name in MANY)
         objects = compile_all(tmp_path, {"f.s": text, "main.c": "int main(void) {}"})
         link_ordered(tmp_path, "lld", *objects, flag)
         assert_placed(tmp_path / "app", order)
         saved.append(next(tmp_path.glob(".linkorder/*/order.json")).stat().st_mtime_ns)
     assert saved[0] == saved[1] != saved[2]
+
+
+def want_affinity(folder, names, seed):
+    generator = random.Random(seed)
+    windows = Windows(array("I", range(len(names))), array("I", [0] * len(names)))
+    for _ in range(60):
+        windows.members.extend(generator.sample(range(len(names)), 100))
+        windows.starts.append(len(windows.members))
+        windows.weights.append(1)
+        windows.continues.append(1)
+    profile = Profile(list(map(FunctionId, names)), runs=[list(range(len(names)))], windows=windows)
+    save_profile(folder / "profiles/app.profile", profile)
+    write(folder, {"linkorder.yaml": "targets:\n  app:\n    algorithm: affinity\n"})
+
+
+@pytest.mark.parametrize("linker", LINKERS)
+def test_a_small_edit_to_hot_code_costs_one_link(tmp_path, linker):
+    generator = random.Random(linker)
+    sizes = {name: generator.choice([40, 250, 1000]) for name in MANY}
+    want_affinity(tmp_path, MANY, linker)
+    links = []
+    for growth in (0, 1, 70, 3000):
+        sizes |= {name: sizes[name] + growth for name in generator.sample(MANY, 20)}
+        text = "".join(s_function(*pair) for pair in sizes.items())
+        objects = compile_all(tmp_path, {"f.s": text, "main.c": "int main(void) {}"})
+        links.append(count_links(tmp_path, linker, *objects))
+        if growth:
+            assert_same_as_clean_build(tmp_path, linker, *objects)
+    assert links == [2, 1, 1, 3]
+
+
+@pytest.mark.parametrize("linker", ["lld", "mold"])
+def test_an_edit_inside_a_section_of_several_functions_makes_a_new_plan(tmp_path, linker):
+    want_affinity(tmp_path, [*MANY, "hot"], 0)
+    links = []
+    for before, after in [(16, 48), (48, 16), (48, 17)]:
+        shared = [("cold1", before), ("hot", 32), ("cold2", after)]
+        text = "".join(s_function(name, 32) for name in MANY)
+        text += "".join(s_function(*pair, section=".text") for pair in shared)
+        objects = compile_all(tmp_path, {"f.s": text, "main.c": "int main(void) {}"})
+        links.append(count_links(tmp_path, linker, *objects))
+    assert links == [2, 3, 2]
+
+
+@pytest.mark.parametrize("size", [1, 181, 182, 362, 363, 4096, 5792, 5793, 10**9])
+def test_a_rough_size_is_the_nearest_power_of_two(size):
+    assert rough_size(size) == max(128, 2 ** round(math.log2(size)))

@@ -10,8 +10,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from linkorder.algorithms.page_sharing import PageSharing, Side, saving
-from linkorder.algorithms.prediction import PAGE_SIZE, Floats, Integers
+from linkorder.algorithms.prediction import Floats, Integers
 from linkorder.algorithms.window_sets import Rows, count_windows
+from linkorder.sizes import PAGE_SIZE
 
 # Cuts are made only beside nodes that run often enough for their place to matter.
 _BUSIEST = 2500

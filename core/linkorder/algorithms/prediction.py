@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkorder.algorithms.problem import Problem
+from linkorder.sizes import PAGE_SIZE
 
-PAGE_SIZE = 4096
 TLB_ENTRIES = 128
 FUNCTION_ALIGNMENT = 16
 CHUNK = 1 << 16

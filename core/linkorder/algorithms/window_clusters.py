@@ -8,8 +8,9 @@ few thousand hold the code that matters most, and there every pair is.
 import numpy as np
 
 from linkorder.algorithms.page_sharing import PageSharing, saving
-from linkorder.algorithms.prediction import CHUNK, PAGE_SIZE, Floats, Integers, Trace
+from linkorder.algorithms.prediction import CHUNK, Floats, Integers, Trace
 from linkorder.algorithms.window_sets import count_windows
+from linkorder.sizes import PAGE_SIZE
 
 _SHARE_A_ROUND = 0.1
 _SORTED_NEIGHBOURS = 2

@@ -20,6 +20,7 @@ SHF_EXECINSTR = 4
 SHN_LORESERVE, SHN_XINDEX = 0xFF00, 0xFFFF
 STT_FUNC, STT_SECTION, STT_FILE, STT_GNU_IFUNC = 2, 3, 4, 10
 STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
+SECTION_HEADER = "IIWWWWIIWW"
 
 
 class Section(NamedTuple):
@@ -82,9 +83,10 @@ class ElfFile:
         return self._data[self._start + offset : self._start + offset + size]
 
     def section(self, index: int) -> Section:
-        if index >= len(self.sections):
+        row = self.layout(SECTION_HEADER)
+        if index * row.size >= len(self._section_headers):
             raise InputError(self.label, f"section {index} doesn't exist")
-        return self.sections[index]
+        return Section._make(row.unpack_from(self._section_headers, index * row.size))
 
     def contents(self, section: Section) -> bytes:
         return self.read(section.offset, section.size)
@@ -97,12 +99,17 @@ class ElfFile:
 
     @cached_property
     def sections(self) -> list[Section]:
-        if not self.sections_at:
-            return []
-        row = self.layout("IIWWWWIIWW")
-        count = self._section_count or row.unpack(self.read(self.sections_at, row.size))[5]
-        rows = row.iter_unpack(self.read(self.sections_at, count * row.size))
+        rows = self.layout(SECTION_HEADER).iter_unpack(self._section_headers)
         return list(map(Section._make, rows))
+
+    def code_sections(self) -> list[tuple[int, str, int]]:
+        """The index, name and size of each that isn't empty. Much quicker than `sections`."""
+        head = self.layout("I4xQ16xQ24x" if self.is_64_bit else "I4xI8xI16x")
+        return [
+            (index, string_at(self._section_names, name), size)
+            for index, (name, flags, size) in enumerate(head.iter_unpack(self._section_headers))
+            if flags & SHF_EXECINSTR and size
+        ]
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -152,6 +159,14 @@ class ElfFile:
             if section.type == SHT_SYMTAB_SHNDX
             for number, (index,) in enumerate(self.table(section, "I"))
         }
+
+    @cached_property
+    def _section_headers(self) -> bytes:
+        if not self.sections_at:
+            return b""
+        row = self.layout(SECTION_HEADER)
+        count = self._section_count or row.unpack(self.read(self.sections_at, row.size))[5]
+        return self.read(self.sections_at, count * row.size)
 
     @cached_property
     def _section_names(self) -> bytes:

@@ -4,7 +4,15 @@ import sys
 from array import array
 from pathlib import Path
 
-from linkorder.elf.file import SHT_DYNSYM, SHT_REL, SHT_RELA, SHT_SYMTAB, ElfFile, Section
+from linkorder.elf.file import (
+    SECTION_HEADER,
+    SHT_DYNSYM,
+    SHT_REL,
+    SHT_RELA,
+    SHT_SYMTAB,
+    ElfFile,
+    Section,
+)
 
 
 def merge_sections(path: Path, prefix: str, name: str) -> None:
@@ -37,7 +45,7 @@ def merge_sections(path: Path, prefix: str, name: str) -> None:
         alignment=min(end.alignment, start.address & -start.address),
     )
     sections = [*elf.sections[:first], merged, *elf.sections[last + 1 :]]
-    header = elf.layout("IIWWWWIIWW")
+    header = elf.layout(SECTION_HEADER)
     table = b"".join(header.pack(*_relinked(section, new_index)) for section in sections)
     changes = {elf.sections_at: table.ljust(header.size * len(names), b"\0")}
     counts = elf.layout("HH").pack(len(sections), new_index[elf.section_names_index])

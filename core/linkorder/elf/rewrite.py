@@ -6,19 +6,19 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from linkorder.elf.archive import HEADER_SIZE, Entry, read_entries
-from linkorder.elf.file import ElfFile
+from linkorder.elf.file import SECTION_HEADER, ElfFile
 from linkorder.files import Bytes, encode
 
 
 def renamed(elf: ElfFile, sections: Mapping[int, str], symbols: Mapping[int, str]) -> bytes:
     """The object with new names for the sections and symbols of these indices."""
     data = bytearray(elf.read(0, elf.size))
-    header, word = elf.layout("IIWWWWIIWW"), elf.layout("I")
+    header, word = elf.layout(SECTION_HEADER), elf.layout("I")
     # Where each name's offset is stored, by string table. LLVM uses one table for both kinds.
     edits: dict[int, dict[int, str]] = {elf.section_names_index: {}}
     for index, name in sections.items():
         edits[elf.section_names_index][elf.sections_at + index * header.size] = name
-    if table := elf.symbol_table:
+    if symbols and (table := elf.symbol_table):
         for index, name in symbols.items():
             edits.setdefault(table.link, {})[table.offset + index * table.entry_size] = name
     for index, names in edits.items():

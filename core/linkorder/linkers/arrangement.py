@@ -39,6 +39,8 @@ class Arrangement:
     """The link command that gives the order."""
     placed: list[Unit]
     """The order, less what this linker can't place."""
+    resizable: set[Unit]
+    """Units that may change size while the plan lasts."""
     uncertain: set[Unit] = field(default_factory=set)
     """Units that may stay behind without the order having failed."""
     copies: list[Copy] = field(default_factory=list)

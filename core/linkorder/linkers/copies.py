@@ -31,7 +31,7 @@ def rename_in_copies(
         return {}
     given: dict[Unit, str] = {}
     finder = _Finder(arrangement.command, survey)
-    for container, pieces in pieces_of(names, survey.program).items():
+    for container, pieces in pieces_of(names, survey.program, arrangement.resizable).items():
         spellings, search = finder.spellings(container), finder.search_option(container)
         if not (spellings or search or survey.lto.accepts_copy_of(container)):
             continue

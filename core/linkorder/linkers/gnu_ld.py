@@ -49,7 +49,7 @@ def script_lines(
     unnamed = {unit for unit in ambiguous if not container_of(unit.source)}
     lines = {u: f"{files.get(u, '*')}({literal(u.section)})" for u in arrangement.placed}
     lines |= {unit: f"*({literal(unit.section)})" for unit in unnamed}
-    lines |= {unit: "" for unit in {*unnamed, *hard} if not has_own_name(unit, program)}
+    lines |= {unit: "" for unit in {*unnamed, *hard} if not program.has_own_name(unit)}
     return first_of_each(
         arrangement, lines | {unit: f"*({name})" for unit, name in renamed.items()}
     )
@@ -64,11 +64,6 @@ def rename_uniquely(
 
     names = {unit: f".text.linkorder.{number}" for number, unit in enumerate(units)}
     return rename_in_copies(arrangement, names, survey, folder)
-
-
-def has_own_name(unit: Unit, program: Program) -> bool:
-    """Then only twins of its function share the section's name, and they may come along."""
-    return any(unit.section.endswith(f".{f.name}") for f in program.functions_in(unit))
 
 
 def replace_script(arrangement: Arrangement, own: Script, text: str, folder: Path) -> None:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from linkorder.linkers.arrangement import Arrangement, ambiguous_sections, first_of_each
 from linkorder.linkers.gnu_ld import (
-    has_own_name,
     literal,
     rename_uniquely,
     replace_script,
@@ -20,7 +19,7 @@ def arrange(arrangement: Arrangement, survey: Survey, folder: Path) -> None:
         return
     ambiguous = ambiguous_sections(arrangement.placed, survey.program)
     names = {unit: unit.section for unit in arrangement.placed}
-    names |= {u: literal(u.section) if has_own_name(u, survey.program) else "" for u in ambiguous}
+    names |= {u: literal(u.section) if survey.program.has_own_name(u) else "" for u in ambiguous}
     names |= rename_uniquely(arrangement, ambiguous, survey, folder)
     # Sections that no line matches would come first.
     lines = [*first_of_each(arrangement, names), ".text*", ".gnu.linkonce.t.*"]

@@ -1,13 +1,15 @@
 """Finds the sections that a link map names in the objects that they came from."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from linkorder.elf.file import SHF_EXECINSTR, ElfFile
+from linkorder.elf.file import ElfFile
 from linkorder.elf.functions import read_functions
 from linkorder.objects import container_of, member_of, read_objects
 from linkorder.program import Program, Unit
+
+ANY_SIZE = 0
 
 
 class Piece(NamedTuple):
@@ -16,11 +18,14 @@ class Piece(NamedTuple):
     member: str
     section: str
     size: int
+    """Or `ANY_SIZE`."""
     function: str
     """Given only where the other fields don't tell two units apart."""
 
 
-def pieces_of(units: Iterable[Unit], program: Program) -> dict[str, dict[Unit, Piece]]:
+def pieces_of(
+    units: Iterable[Unit], program: Program, resizable: Container[Unit] = ()
+) -> dict[str, dict[Unit, Piece]]:
     """By the file that holds them. Units that a link only generates are left out."""
     by_source: dict[str, list[Unit]] = {}
     for unit in units:
@@ -33,9 +38,8 @@ def pieces_of(units: Iterable[Unit], program: Program) -> dict[str, dict[Unit, P
             member = member_of(source, container)
             for unit in own:
                 functions = program.functions_in(unit) if uses[unit[1:4]] > 1 else []
-                piece = Piece(
-                    member, unit.section, unit.size, functions[0].name if functions else ""
-                )
+                size = ANY_SIZE if unit in resizable else unit.size
+                piece = Piece(member, unit.section, size, functions[0].name if functions else "")
                 pieces.setdefault(container, {})[unit] = piece
     return pieces
 
@@ -49,13 +53,18 @@ def by_member(pieces: Iterable[Piece]) -> dict[str, set[Piece]]:
 
 def find_pieces(elf: ElfFile, member: str, wanted: set[Piece]) -> dict[int, Piece]:
     """The wanted pieces in this object, by section index."""
-    sizes = {piece.size for piece in wanted}
+    names = {piece.section for piece in wanted}
     present = {
-        index: Piece(member, elf.section_name(section), section.size, "")
-        for index, section in enumerate(elf.sections)
-        if section.size in sizes and section.flags & SHF_EXECINSTR
+        index: Piece(member, name, size, "")
+        for index, name, size in elf.code_sections()
+        if name in names
     }
-    found = {index: piece for index, piece in present.items() if piece in wanted}
+    found = {
+        index: form
+        for index, piece in present.items()
+        for form in (piece, Piece(member, piece.section, ANY_SIZE, ""))
+        if form in wanted
+    }
     if any(piece.function for piece in wanted):
         for function in read_functions(elf):
             if function.section in present:
