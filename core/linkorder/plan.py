@@ -16,7 +16,7 @@ from linkorder.elf.functions import Function, read_namesakes
 from linkorder.errors import LinkOrderError
 from linkorder.files import encode, write_atomically
 from linkorder.fingerprint import Fingerprint
-from linkorder.linkers.arrangement import NUMBERED, Copy
+from linkorder.linkers.arrangement import Copy
 from linkorder.linkers.command import LinkCommand
 from linkorder.linkers.pieces import Piece, still_holds
 from linkorder.linkers.stage import Stage
@@ -33,6 +33,8 @@ class Plan:
     copies: list[Copy]
     written: dict[str, str]
     """Our other files that the command reads, each with the user's file that it stands for."""
+    joins_text: str
+    """The prefix of the output sections that have to join `.text`, if any do."""
     stems: str | None
     """The names that the profile could match, joined by NULs; None if that can't be told."""
     outcome: Outcome
@@ -44,6 +46,8 @@ class Plan:
     """Files that may change: those with profiled code, and our copies."""
     pieces: dict[str, str] = field(default_factory=dict)
     """Each input's sections of exact size, as JSON that is parsed only if the input changes."""
+    pins: bool = False
+    """The ordered code escapes garbage collection. Then `inputs` has every file of the link."""
     fingerprint: Fingerprint | None = None
     """Without one, the plan can't be reused."""
 
@@ -55,40 +59,56 @@ class Plan:
     def run(self, stage: Stage, with_symbols: bool = True) -> None:
         command = LinkCommand(tuple(self.command))
         stage.run(command.with_symbols() if with_symbols else command, "the ordered link failed")
-        if self.outcome.linker == "mold":
+        if self.joins_text:
             from linkorder.elf.merge_sections import merge_sections
 
-            merge_sections(stage.binary, NUMBERED, ".text")
+            merge_sections(stage.binary, self.joins_text, ".text")
 
     def namesakes(self, elf: ElfFile) -> list[Function]:
         stems = None if self.stems is None else set(encode(self.stems).split(b"\0"))
         return read_namesakes(elf, stems)
 
-    def holds_in(self, binary: Path) -> bool:
-        symbols = self.namesakes(ElfFile.open(binary))
-        return bool(self.fingerprint and self.fingerprint.matches(symbols))
-
-    def refresh(self) -> bool:
-        """Brings the copies up to date. False if an input shows that the plan can't hold."""
-        changed = {path for path, stamp in self.inputs.items() if stamp != stamp_of(path)}
+    def holds_on(self, stage: Stage) -> bool:
+        """Links by the plan, unless an input shows at once that it can't hold."""
+        # A file that is missing was a temporary, and may have been anything.
+        changed = {path for path, old in self.inputs.items() if not old or old != stamp_of(path)}
         for path in changed & self.pieces.keys():
             if not still_holds(path, map(Piece._make, json.loads(self.pieces[path]))):
                 return False
-        for copy in self.copies:
-            if not changed.isdisjoint([*copy.files, *copy.files.values()]):
-                from linkorder.linkers.copies import renew_copy
+        stale = [c for c in self.copies if not changed.isdisjoint([*c.files, *c.files.values()])]
+        edits = None
+        if self.pins and changed:
+            from linkorder.linkers.pinning import Edits
 
-                if not renew_copy(copy):
-                    return False
+            edits = Edits(changed, stale)
+        if stale:
+            from linkorder.linkers.copies import renew_copy
+
+            if not all(map(renew_copy, stale)):
+                return False
         self.stamp_inputs()
-        return True
+        alive = self._alive(stage) if edits and not edits.keep_references() else None
+        self.run(stage)
+        symbols = self.namesakes(ElfFile.open(stage.binary))
+        if alive is not None and alive != _names(symbols):
+            return False
+        return bool(self.fingerprint and self.fingerprint.matches(symbols))
 
-    def stamp_inputs(self) -> None:
+    def _alive(self, stage: Stage) -> list[tuple[str, str]]:
+        """The profiled symbols that a plain link keeps."""
+        stage.run(stage.command.with_symbols(), "the link failed")
+        return _names(self.namesakes(ElfFile.open(stage.binary)))
+
+    def stamp_inputs(self, others: Iterable[str] = ()) -> None:
         copied = [path for copy in self.copies for pair in copy.files.items() for path in pair]
-        self.inputs = stamps_of([*self.pieces, *copied])
+        self.inputs = stamps_of([*self.inputs, *others, *copied])
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / _FILE, json.dumps(vars(self), default=vars))
+
+
+def _names(symbols: list[Function]) -> list[tuple[str, str]]:
+    return sorted((symbol.name, symbol.file) for symbol in symbols)
 
 
 def try_saved_plan(stage: Stage, folder: Path, key: str) -> Plan | None:
@@ -98,10 +118,7 @@ def try_saved_plan(stage: Stage, folder: Path, key: str) -> Plan | None:
         if plan is None:
             return None
         stamps = plan.inputs
-        if not plan.refresh():
-            return None
-        plan.run(stage)
-        if not plan.holds_in(stage.binary):
+        if not plan.holds_on(stage):
             return None
         if plan.inputs != stamps:
             plan.save(folder)

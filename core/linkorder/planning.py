@@ -40,37 +40,35 @@ def make_plan(
     """Leaves the checked binary on the stage. `folder` takes the files that the plan reads."""
     algorithm, clusters = cached_order(evidence.binding, settings, folder)
     order = evidence.binding.units_of(clusters)
+    leeway = Leeway(evidence.binding, settings.algorithm)
     boot = _own_boot_code(stage, survey)
     entry = [unit for unit in boot if survey.elf.entry == survey.section.address]
-    leeway = Leeway(evidence.binding, settings.algorithm)
-    arrangement = _arrange(stage, survey, [*entry, *order] if order else [], leeway, folder)
-    plan = Plan(
-        command=list(arrangement.command.words),
-        copies=arrangement.copies,
-        written=arrangement.written,
-        stems=_stems(evidence.binding, arrangement.placed),
-        outcome=Outcome(
-            ordered=True,
-            algorithm=algorithm,
-            linker=survey.linker,
-            source=evidence.source,
-            match_share=evidence.match_share,
-            warnings=evidence.warnings + _coarse_code(arrangement.placed, survey.program),
-        ),
-    )
-    stage.lto.use_copies({copy.original: copy.path for copy in plan.copies})
-    plan.run(stage)
-    elf = ElfFile.open(stage.binary)
-    if entry and not any(section.address == elf.entry for section in elf.sections):
-        raise LinkOrderError("its entry point would no longer be at the start of its code")
-    if arrangement.check:
-        arrangement.check(elf)
-    symbols = plan.namesakes(elf)
-    block = _check_order(plan.outcome, arrangement, evidence.binding, order, elf, symbols)
-    if block and not boot:  # Only a plain link shows whether boot code has to be first.
-        plan.fingerprint = Fingerprint.of(symbols, block, leeway.is_exact)
-        _note_inputs(plan, arrangement, survey, evidence)
-    return plan
+    wanted = list(dict.fromkeys([*entry, *order])) if order else []
+
+    def link(arrangement: Arrangement) -> Plan:
+        _arrange(arrangement, survey, folder)
+        plan = _plan_of(arrangement, survey, evidence, algorithm)
+        stage.lto.use_copies({copy.original: copy.path for copy in plan.copies})
+        plan.run(stage)
+        elf = ElfFile.open(stage.binary)
+        if entry and not any(section.address == elf.entry for section in elf.sections):
+            raise LinkOrderError("its entry point would no longer be at the start of its code")
+        if arrangement.check:
+            arrangement.check(elf)
+        symbols = plan.namesakes(elf)
+        block = _check_order(plan.outcome, arrangement, evidence.binding, order, elf, symbols)
+        if block and not boot:  # Only a plain link shows whether boot code has to be first.
+            plan.fingerprint = Fingerprint.of(symbols, block, leeway.is_exact)
+            _note_inputs(plan, arrangement, survey, evidence)
+        return plan
+
+    first = Arrangement(stage.command, wanted, leeway.resizable, may_take_shortcut=True)
+    try:
+        return link(first)
+    except LinkOrderError:
+        if not first.is_shortcut:
+            raise
+    return link(Arrangement(stage.command, wanted, leeway.resizable, may_take_shortcut=False))
 
 
 def _own_boot_code(stage: Stage, survey: Survey) -> list[Unit]:
@@ -81,12 +79,9 @@ def _own_boot_code(stage: Stage, survey: Survey) -> list[Unit]:
     return [unit] if unit.movable and "crt1" not in os.path.basename(unit.source) else []
 
 
-def _arrange(
-    stage: Stage, survey: Survey, order: list[Unit], leeway: Leeway, folder: Path
-) -> Arrangement:
+def _arrange(arrangement: Arrangement, survey: Survey, folder: Path) -> None:
     shutil.rmtree(folder / "copies", ignore_errors=True)
-    arrangement = Arrangement(stage.command, list(dict.fromkeys(order)), leeway.resizable)
-    if order:
+    if arrangement.placed:
         backend = import_module(f"linkorder.linkers.{_BACKENDS[survey.linker]}")
         backend.arrange(arrangement, survey, folder)
         if not arrangement.placed:
@@ -94,7 +89,24 @@ def _arrange(
                 f"{survey.linker} can't move any of the profiled code; "
                 "compile it before the link, with -ffunction-sections"
             )
-    return arrangement
+
+
+def _plan_of(arrangement: Arrangement, survey: Survey, evidence: Evidence, algorithm: str) -> Plan:
+    return Plan(
+        command=list(arrangement.command.words),
+        copies=arrangement.copies,
+        written=arrangement.written,
+        joins_text=arrangement.joins_text,
+        stems=_stems(evidence.binding, arrangement.placed),
+        outcome=Outcome(
+            ordered=True,
+            algorithm=algorithm,
+            linker=survey.linker,
+            source=evidence.source,
+            match_share=evidence.match_share,
+            warnings=evidence.warnings + _coarse_code(arrangement.placed, survey.program),
+        ),
+    )
 
 
 def _stems(binding: Binding, placed: list[Unit]) -> str | None:
@@ -190,7 +202,8 @@ def _note_inputs(plan: Plan, arrangement: Arrangement, survey: Survey, evidence:
     if evidence.source == SECTIONS:
         watched += filter(None, map(container_of, program.sources))
     plan.watched = stamps_of(watched)
-    plan.stamp_inputs()
+    plan.pins = bool(arrangement.pinning_inputs)
+    plan.stamp_inputs([*plan.pieces, *arrangement.pinning_inputs])
 
 
 def _coarse_code(placed: list[Unit], program: Program) -> list[str]:

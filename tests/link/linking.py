@@ -146,6 +146,14 @@ def assert_runs_as_plain(folder, linker, *words, compiler="gcc", runner=()):
     assert run(*runner, folder / "app").stdout == run(*runner, folder / "plain").stdout != ""
 
 
+def assert_same_as_clean_build(folder, linker, *words, **options):
+    clean = folder.with_name(f"{folder.name} cléan")
+    shutil.rmtree(clean, ignore_errors=True)
+    shutil.copytree(folder, clean, ignore=shutil.ignore_patterns(".linkorder", "app"))
+    link(clean, linker, *words, **options)
+    assert (clean / "app").read_bytes() == (folder / "app").read_bytes()
+
+
 def sections_of(binary):
     """Each section's name, address and size, from `readelf`."""
     lines = run("readelf", "-SW", binary).stdout.splitlines()

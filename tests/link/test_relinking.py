@@ -2,7 +2,6 @@
 
 import math
 import random
-import shutil
 from array import array
 from dataclasses import replace
 
@@ -13,6 +12,7 @@ from linking import (
     SOURCES,
     TWO_HELPERS,
     assert_runs_as_plain,
+    assert_same_as_clean_build,
     c_functions,
     compile_all,
     count_links,
@@ -30,14 +30,6 @@ from linkorder.recorded import evidence_of, link_record, survey_record
 from linkorder.sizes import rough_size
 from linkorder.state import find_records
 from support import assert_placed, layout, run, write
-
-
-def assert_same_as_clean_build(folder, linker, *words, **options):
-    clean = folder.with_name(f"{folder.name} cléan")
-    shutil.rmtree(clean, ignore_errors=True)
-    shutil.copytree(folder, clean, ignore=shutil.ignore_patterns(".linkorder", "app"))
-    link(clean, linker, *words, **options)
-    assert (clean / "app").read_bytes() == (folder / "app").read_bytes()
 
 
 @pytest.mark.parametrize("linker", LINKERS)

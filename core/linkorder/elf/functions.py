@@ -39,7 +39,7 @@ def read_namesakes(elf: ElfFile, stems: Container[bytes] | None) -> list[Functio
     wanted = [
         number * head.size
         for number, (name, info) in enumerate(head.iter_unpack(table))
-        if names[name : find(0, name)] in stems or info == STT_FILE
+        if (name and names[name : find(0, name)] in stems) or info == STT_FILE
     ]
     unpack = elf.layout("IBBHQQ" if elf.is_64_bit else "IIIBBH").unpack_from
     rows = (unpack(table, at) for at in wanted)

@@ -16,13 +16,13 @@ from linkorder.elf.file import (
 
 
 def merge_sections(path: Path, prefix: str, name: str) -> None:
-    """Makes the sections whose names start with `prefix` the start of the section `name`.
+    """Makes the code sections whose names start with `prefix` the start of the section `name`.
 
     The file stays as it is unless they lie just before that one and have no relocations.
     """
     elf = ElfFile.open(path)
     names = [elf.section_name(section) for section in elf.sections]
-    parts = [index for index, each in enumerate(names) if each.startswith(prefix)]
+    parts = [index for index, each, _ in elf.code_sections() if each.startswith(prefix)]
     if not parts:
         return
     first = parts[0]

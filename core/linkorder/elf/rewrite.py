@@ -9,15 +9,25 @@ from linkorder.elf.archive import HEADER_SIZE, Entry, read_entries
 from linkorder.elf.file import SECTION_HEADER, ElfFile
 from linkorder.files import Bytes, encode
 
+Part = bytes | bytearray | memoryview
 
-def renamed(elf: ElfFile, sections: Mapping[int, str], symbols: Mapping[int, str]) -> bytes:
-    """The object with new names for the sections and symbols of these indices."""
+
+def renamed(
+    elf: ElfFile, sections: Mapping[int, str], symbols: Mapping[int, str], section_type: int = 0
+) -> bytearray:
+    """The object with new names for the sections and symbols of these indices.
+
+    The sections also get `section_type`, unless it is 0.
+    """
     data = bytearray(elf.read(0, elf.size))
     header, word = elf.layout(SECTION_HEADER), elf.layout("I")
     # Where each name's offset is stored, by string table. LLVM uses one table for both kinds.
     edits: dict[int, dict[int, str]] = {elf.section_names_index: {}}
     for index, name in sections.items():
-        edits[elf.section_names_index][elf.sections_at + index * header.size] = name
+        at = elf.sections_at + index * header.size
+        edits[elf.section_names_index][at] = name
+        if section_type:
+            word.pack_into(data, at + word.size, section_type)
     if symbols and (table := elf.symbol_table):
         for index, name in symbols.items():
             edits.setdefault(table.link, {})[table.offset + index * table.entry_size] = name
@@ -30,10 +40,11 @@ def renamed(elf: ElfFile, sections: Mapping[int, str], symbols: Mapping[int, str
         moved = elf.section(index)._replace(offset=len(data), size=len(strings))
         header.pack_into(data, at, *moved)
         data += strings
-    return bytes(data + bytes(-len(data) % 8))
+    data += bytes(-len(data) % 8)
+    return data
 
 
-def archive_with(data: Bytes, replacements: Mapping[int, bytes]) -> list[bytes | memoryview]:
+def archive_with(data: Bytes, replacements: Mapping[int, Part]) -> list[Part]:
     """The pieces of a regular archive, with new content for the members at these offsets."""
     view = memoryview(data)
     return _assemble(
@@ -45,12 +56,12 @@ def archive_with(data: Bytes, replacements: Mapping[int, bytes]) -> list[bytes |
     )
 
 
-def thin_archive_with(data: Bytes, paths: list[str]) -> list[bytes | memoryview]:
+def thin_archive_with(data: Bytes, paths: list[str]) -> list[Part]:
     """The pieces of a thin archive whose members are at `paths` instead."""
     entries = list(read_entries("archive", data))
     names = [encode(path) + b"/\n" for path in paths]
     members = zip(paths, accumulate(map(len, names), initial=0), strict=False)
-    contents: list[tuple[Entry, bytes, bytes | memoryview | int]] = []
+    contents: list[tuple[Entry, bytes, Part | int]] = []
     for entry in entries:
         if entry.is_table:
             table = b"".join(names) if entry.name == b"//" else data[entry.start : entry.end]
@@ -61,11 +72,9 @@ def thin_archive_with(data: Bytes, paths: list[str]) -> list[bytes | memoryview]
     return _assemble(contents, data)
 
 
-def _assemble(
-    contents: Sequence[tuple[Entry, bytes, bytes | memoryview | int]], old: Bytes
-) -> list[bytes | memoryview]:
+def _assemble(contents: Sequence[tuple[Entry, bytes, Part | int]], old: Bytes) -> list[Part]:
     """Lays out entries, each with a name and its content or, if that is elsewhere, its size."""
-    pieces: list[bytes | memoryview] = [old[:8]]
+    pieces: list[Part] = [old[:8]]
     moved: dict[int, int] = {}
     position = 8
     for entry, name, content in contents:

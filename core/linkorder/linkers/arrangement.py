@@ -11,9 +11,6 @@ from linkorder.files import write_atomically
 from linkorder.linkers.command import LinkCommand
 from linkorder.program import Program, Unit
 
-NUMBERED = ".tex."
-"""The prefix of output sections that hold ordered code. It sorts just before `.text`."""
-
 
 class Copy(NamedTuple):
     """A changed copy of an object or archive, and how to make it again."""
@@ -21,6 +18,8 @@ class Copy(NamedTuple):
     original: str
     path: str
     as_symbols: bool
+    section_type: int
+    """For the renamed sections, unless it is 0."""
     names: list[tuple[str, str, int, str, str]]
     """The fields of a `Piece`, and its new name."""
     members: dict[str, str]
@@ -41,6 +40,9 @@ class Arrangement:
     """The order, less what this linker can't place."""
     resizable: set[Unit]
     """Units that may change size while the plan lasts."""
+    may_take_shortcut: bool
+    is_shortcut: bool = False
+    """A quicker way that this linker may not know. If it fails, the usual way is tried."""
     uncertain: set[Unit] = field(default_factory=set)
     """Units that may stay behind without the order having failed."""
     copies: list[Copy] = field(default_factory=list)
@@ -48,7 +50,10 @@ class Arrangement:
     """Our other files that the command reads, each with the user's file that it stands for."""
     watched: list[str] = field(default_factory=list)
     """The command is out of date once one of these changes, appears or disappears."""
-
+    joins_text: str = ""
+    """The prefix of output sections that hold ordered code, and have to join `.text`."""
+    pinning_inputs: list[str] = field(default_factory=list)
+    """If the ordered code escapes garbage collection: every file that could refer to it."""
     check: Callable[[ElfFile], None] | None = None
     """Raises unless the ordered binary is still the same program."""
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from linkorder.elf.archive import REGULAR_MAGIC, THIN_MAGIC, Member, read_members
 from linkorder.elf.file import MAGIC, STT_SECTION, ElfFile
-from linkorder.elf.rewrite import archive_with, renamed, thin_archive_with
+from linkorder.elf.rewrite import Part, archive_with, renamed, thin_archive_with
 from linkorder.files import map_file
 from linkorder.linkers.arrangement import Arrangement, Copy
 from linkorder.linkers.command import LinkCommand
@@ -22,6 +22,7 @@ def rename_in_copies(
     survey: Survey,
     folder: Path,
     as_symbols: bool = False,
+    section_type: int = 0,
 ) -> dict[Unit, str]:
     """Makes the command link changed copies, and returns the names that units really got.
 
@@ -39,7 +40,8 @@ def rename_in_copies(
         path = folder / "copies" / str(len(arrangement.copies)) / os.path.basename(container)
         # Twins that nothing tells apart share the first one's name.
         new_names = {piece: names[unit] for unit, piece in reversed(pieces.items())}
-        copy = Copy(container, str(path), as_symbols, [(*p, n) for p, n in new_names.items()], {})
+        rows = [(*piece, name) for piece, name in new_names.items()]
+        copy = Copy(container, str(path), as_symbols, section_type, rows, {})
         found = write_copy(copy)
         copy.names[:] = [(*piece, new_names[piece]) for piece in found]
         applied = set(found)
@@ -104,7 +106,7 @@ def write_copy(copy: Copy) -> list[Piece]:
     """Returns the pieces that got their names, in the input's order."""
     writer, path, data = _Writer(copy), Path(copy.path), map_file(Path(copy.original))
     path.parent.mkdir(parents=True, exist_ok=True)
-    parts: list[bytes | memoryview]
+    parts: list[Part]
     if data[:8] == REGULAR_MAGIC:
         members = read_members(Path(copy.original), data)
         parts = archive_with(data, {m.start: new for m in members if (new := writer.changed(m))})
@@ -112,10 +114,15 @@ def write_copy(copy: Copy) -> list[Piece]:
         parts = thin_archive_with(data, writer.copy_thin_members())
     else:
         parts = [writer.changed(Member("", data, 0, len(data))) or memoryview(data)]
+    _write_anew(path, parts)
+    return writer.applied
+
+
+def _write_anew(path: Path, parts: list[Part]) -> None:
+    """Whoever has mapped the old file still sees it."""
     path.unlink(missing_ok=True)
     with open(path, "wb") as file:
         file.writelines(parts)
-    return writer.applied
 
 
 class _Writer:
@@ -134,12 +141,12 @@ class _Writer:
             if content := self.changed(member):
                 path = Path(self._copy.path).parent / str(len(paths)) / original.name
                 path.parent.mkdir(exist_ok=True)
-                path.write_bytes(content)
+                _write_anew(path, [content])
                 self._copy.members[str(original)] = str(path)
             paths.append(str(path.absolute()))
         return paths
 
-    def changed(self, member: Member) -> bytes | None:
+    def changed(self, member: Member) -> bytearray | None:
         name = os.path.basename(member.name)
         if name not in self._wanted or member.data[member.start : member.start + 4] != MAGIC:
             return None
@@ -147,7 +154,8 @@ class _Writer:
         found = find_pieces(elf, name, self._wanted[name])
         if not self._copy.as_symbols:
             self.applied += [found[index] for index in sorted(found)]
-            return renamed(elf, {index: self._names[piece] for index, piece in found.items()}, {})
+            sections = {index: self._names[piece] for index, piece in found.items()}
+            return renamed(elf, sections, {}, self._copy.section_type)
         symbols = {
             number: found[symbol[3]]
             for number, symbol in enumerate(elf.symbols)

@@ -2,25 +2,38 @@
 
 So copies of the inputs put the ordered code into numbered output sections, just before `.text`.
 Afterwards these become part of `.text`, where Valgrind, BOLT and others look for code.
+
+mold's time grows with output sections times objects, so large links try a shortcut. It also sorts
+input sections named `.init_array.N` by their numbers, and keeps those of an unknown type apart from
+the real table. That one output section serves wherever it would lie just before `.text`.
 """
 
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from pathlib import Path
 
+from linkorder.elf.file import SHT_INIT_ARRAY, ElfFile
+from linkorder.elf.functions import read_functions
 from linkorder.errors import LinkOrderError
-from linkorder.linkers.arrangement import NUMBERED, Arrangement
+from linkorder.linkers.arrangement import Arrangement
 from linkorder.linkers.copies import rename_in_copies
 from linkorder.linkers.lto import LlvmLto
+from linkorder.linkers.pinning import inputs_of
 from linkorder.linkers.survey import Survey
 from linkorder.program import Unit
 
 MAX_SECTIONS = 65_000
 """Past 65,279 sections, symbols need a table that the dynamic loader doesn't read."""
+SLOW_SECTIONS_TIMES_OBJECTS = 1_000_000
+UNKNOWN_TYPE = 0x60006C6F
+"""From the range that ELF leaves to operating systems."""
+
+_NUMBERED = ".tex."
+_SORTED = ".init_array"
 
 
 def arrange(arrangement: Arrangement, survey: Survey, folder: Path) -> None:
-    command = arrangement.command
+    command, order = arrangement.command, arrangement.placed
     starts = command.values_of("section-start") + command.values_of("section-order")
     if command.values_of("Ttext") or any(".text" in start for start in starts):
         raise LinkOrderError("mold can't order code at an address that the link command fixes")
@@ -28,15 +41,44 @@ def arrange(arrangement: Arrangement, survey: Survey, folder: Path) -> None:
         from linkorder.linkers.native import link_generated_objects
 
         link_generated_objects(arrangement, survey)
-    limit = MAX_SECTIONS - len(survey.elf.sections)
-    numbered = zip(arrangement.placed, _section_numbers(arrangement.placed, survey), strict=True)
-    names = {unit: f"{NUMBERED}{number:05}" for unit, number in numbered if number < limit}
-    named = rename_in_copies(arrangement, names, survey, folder)
-    arrangement.placed = [unit for unit in arrangement.placed if unit in named]
+    numbers = list(_section_numbers(order, survey))
+    is_slow = numbers[-1] * len(survey.program.sources) >= SLOW_SECTIONS_TIMES_OBJECTS
+    if is_slow and arrangement.may_take_shortcut and not starts and _has_shortcut(survey):
+        named = _sort(arrangement, survey, folder)
+    else:
+        limit = MAX_SECTIONS - len(survey.elf.sections)
+        names = {u: f"{_NUMBERED}{n:05}" for u, n in zip(order, numbers, strict=True) if n < limit}
+        named = rename_in_copies(arrangement, names, survey, folder)
+        arrangement.joins_text = _NUMBERED
+    arrangement.placed = [unit for unit in order if unit in named]
 
 
 def _section_numbers(order: list[Unit], survey: Survey) -> Iterator[int]:
-    """Units that mold reads in the wanted order share a section: each one slows mold 1 down."""
+    """Units that mold reads in the wanted order share a section."""
     start, end = survey.section.address, survey.section.address + survey.section.size
     steps = (not start <= a.address < b.address < end for a, b in pairwise(order))
     return accumulate(steps, initial=0)
+
+
+def _has_shortcut(survey: Survey) -> bool:
+    """mold 2 sorts `.plt` by name too, and it would come in between."""
+    names = [name for _, name, _ in survey.elf.code_sections()]
+    return (".init", ".text") in pairwise(names) and not survey.lto.objects()
+
+
+def _sort(arrangement: Arrangement, survey: Survey, folder: Path) -> dict[Unit, str]:
+    def check(elf: ElfFile) -> None:
+        if _contents(elf) != _contents(survey.elf):
+            raise LinkOrderError("mold's sorted section changed the program")
+
+    arrangement.check, arrangement.is_shortcut, arrangement.joins_text = check, True, _SORTED
+    if not {"--gc-sections", "-gc-sections"}.isdisjoint(arrangement.command.options()):
+        arrangement.pinning_inputs = inputs_of(arrangement.command, survey.log)
+    names = {unit: f"{_SORTED}.{number}" for number, unit in enumerate(arrangement.placed)}
+    return rename_in_copies(arrangement, names, survey, folder, section_type=UNKNOWN_TYPE)
+
+
+def _contents(elf: ElfFile) -> tuple[object, ...]:
+    """A garbage section that took the name of its twin would show as one more function."""
+    tables = [section.size for section in elf.sections if section.type == SHT_INIT_ARRAY]
+    return tables, [name for _, name, _ in elf.code_sections()], len(read_functions(elf))
