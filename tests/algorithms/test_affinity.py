@@ -10,6 +10,7 @@ from random_problems import random_problem, windows_of
 
 from linkorder.algorithms import affinity, auto, cdsort, prediction
 from linkorder.algorithms.block_tour import reorder_blocks
+from linkorder.algorithms.line_sharing import share_lines
 from linkorder.algorithms.page_sharing import PageSharing, saving
 from linkorder.algorithms.prediction import Trace, addresses_of, find_misses, predicted_misses
 from linkorder.algorithms.problem import Problem
@@ -115,6 +116,16 @@ def test_the_tour_puts_shuffled_blocks_back_in_line():
     breaks = [np.count_nonzero(abs(np.diff(order)) != 1) for order in (chain, toured)]
     assert breaks[0] > 30
     assert breaks[1] <= 2  # Local moves may stop short of the best tour.
+
+
+@pytest.mark.parametrize(("size", "together"), [(64, True), (4096, False)])
+def test_partners_become_neighbours_if_that_is_a_short_way(size, together):
+    """Nodes n and n + 5 run in the same windows."""
+    contents = [[n, n + 5] * 100 for n in Random(0).choices(range(5), k=100)]
+    problem = Problem([size] * 10, windows=windows_of(10, contents))
+    chain = share_lines(list(range(10)), problem.sizes, Trace.of(problem))
+    assert sorted(chain) == list(range(10))
+    assert [abs(chain.index(n) - chain.index(n + 5)) == 1 for n in range(5)] == [together] * 5
 
 
 def test_a_long_trace_is_sampled_by_weight():

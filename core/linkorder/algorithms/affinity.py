@@ -2,7 +2,8 @@
 
 A window of time needs one TLB entry for each page that it touches. So a cluster of functions costs
 its size times the number of windows in which any of them ran, and the two clusters whose merge adds
-the least cost are merged, until one is left. Blocks of the result are then reordered.
+the least cost are merged, until one is left. Blocks of the result are then reordered, and
+last single functions, for the instruction cache.
 
 A call graph can't say this: a function's callees may never run together, and functions that always
 do may never call each other.
@@ -50,6 +51,7 @@ def order(problem: Problem, options: Options) -> Clusters:
 
 def order_by_trace(problem: Problem, trace: "Trace", options: Options) -> Clusters:
     from linkorder.algorithms.block_tour import reorder_blocks
+    from linkorder.algorithms.line_sharing import share_lines
     from linkorder.algorithms.page_sharing import PageSharing
     from linkorder.algorithms.prediction import addresses_of, find_misses, padded_sizes
     from linkorder.algorithms.window_clusters import chain_of
@@ -75,7 +77,7 @@ def order_by_trace(problem: Problem, trace: "Trace", options: Options) -> Cluste
     sharing = PageSharing(window_sets(trace, len(nodes), misses, entries // 3, _SPAN), sizes)
     for _ in range(options.tours):
         chain = reorder_blocks(chain, sharing)
-    return [chain]
+    return [share_lines(chain, sizes, trace)]
 
 
 ALGORITHM = Algorithm("Functions that run at the same time share pages.", order, Options)

@@ -11,12 +11,10 @@ import numpy as np
 
 from linkorder.algorithms.page_sharing import PageSharing, Side, saving
 from linkorder.algorithms.prediction import Floats, Integers
-from linkorder.algorithms.window_sets import Rows, count_windows
+from linkorder.algorithms.window_sets import Rows, busiest, count_windows
 from linkorder.sizes import PAGE_SIZE
 
-# Cuts are made only beside nodes that run often enough for their place to matter.
-_BUSIEST = 2500
-_FEWEST_WINDOWS = 7
+_BUSIEST = 2500  # Cuts are made only beside these.
 _SMALLEST_BLOCK = 2500
 _MOST_BLOCKS = 500
 _LONGEST_MOVE = 5
@@ -25,9 +23,7 @@ _MOST_SWEEPS = 8
 
 
 def reorder_blocks(chain: list[int], sharing: PageSharing) -> list[int]:
-    counts = count_windows(sharing.rows)
-    busiest = np.argsort(-counts, kind="stable")[:_BUSIEST]
-    busy = set(busiest[counts[busiest] >= _FEWEST_WINDOWS].tolist())
+    busy = set(busiest(sharing.rows, _BUSIEST))
     blocks = [chain[start:end] for start, end in pairwise(_cuts(chain, busy, sharing))]
     # End 2i is block i's head, and 2i + 1 its tail. One more block, empty, closes the ring.
     sides = [sharing.side(nodes) for block in [*blocks, []] for nodes in (block, reversed(block))]

@@ -7,7 +7,7 @@ entry in each window that runs code on both sides.
 
 from collections.abc import Iterable
 
-from linkorder.algorithms.window_sets import Rows
+from linkorder.algorithms.window_sets import Rows, as_integers
 from linkorder.sizes import PAGE_SIZE
 
 Side = list[tuple[int, int]]
@@ -16,7 +16,7 @@ Side = list[tuple[int, int]]
 
 class PageSharing:
     def __init__(self, rows: Rows, sizes: list[int]) -> None:
-        self.windows = [int.from_bytes(row.tobytes(), "little") for row in rows]
+        self.windows = as_integers(rows)
         self.rows, self.words, self.sizes = rows, rows.shape[1], sizes
 
     def side(self, nodes: Iterable[int]) -> Side:

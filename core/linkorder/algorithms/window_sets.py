@@ -13,6 +13,8 @@ Rows = NDArray[np.uint64]
 
 MAX_WORDS = 96
 
+_FEWEST_WINDOWS = 7
+
 
 def window_sets(trace: Trace, node_count: int, misses: Integers, step: int, span: int) -> Rows:
     """A window opens every `step` misses and lasts for `span` steps, so windows overlap."""
@@ -50,3 +52,16 @@ def _sample(weights: Floats) -> tuple[Integers, Integers]:
 def count_windows(rows: Rows) -> Floats:
     counts: Floats = np.bitwise_count(rows).sum(axis=1, dtype=np.uint16).astype(np.float64)
     return counts
+
+
+def busiest(rows: Rows, most: int) -> list[int]:
+    """Nodes that run often enough for their places to matter, the busiest first."""
+    counts = count_windows(rows)
+    nodes = np.argsort(-counts, kind="stable")[:most]
+    busy: list[int] = nodes[counts[nodes] >= _FEWEST_WINDOWS].tolist()
+    return busy
+
+
+def as_integers(rows: Rows) -> list[int]:
+    """Python's integers are quicker than NumPy for one row at a time."""
+    return [int.from_bytes(row.tobytes(), "little") for row in rows]
