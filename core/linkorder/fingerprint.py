@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from linkorder.elf.functions import Function
@@ -39,7 +40,7 @@ class Fingerprint(NamedTuple):
 
 
 def _by_address(symbols: Sequence[Function]) -> list[Function]:
-    return sorted(symbols, key=lambda symbol: (symbol.address, symbol))
+    return sorted(symbols, key=attrgetter("address"))
 
 
 def _digest_of(symbols: list[Function], exact_sizes: set[int], exact_steps: set[int]) -> str:

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkorder.elf.file import ElfFile
-from linkorder.elf.functions import Function, read_namesakes
+from linkorder.elf.functions import Function, find_namesakes, naming_of, read_rows, read_symbols
 from linkorder.errors import LinkOrderError
 from linkorder.files import encode, write_atomically
-from linkorder.fingerprint import Fingerprint
+from linkorder.fingerprint import Fingerprint, digest
 from linkorder.linkers.arrangement import Copy
 from linkorder.linkers.command import LinkCommand
 from linkorder.linkers.pieces import Piece, still_holds
@@ -48,6 +48,10 @@ class Plan:
     """Each input's sections of exact size, as JSON that is parsed only if the input changes."""
     pins: bool = False
     """The ordered code escapes garbage collection. Then `inputs` has every file of the link."""
+    naming: str = ""
+    """A digest of the last binary's symbol names. Many edits leave them as they were."""
+    rows: list[int] = field(default_factory=list)
+    """Where the namesakes were in that binary's symbol table."""
     fingerprint: Fingerprint | None = None
     """Without one, the plan can't be reused."""
 
@@ -65,8 +69,14 @@ class Plan:
             merge_sections(stage.binary, self.joins_text, ".text")
 
     def namesakes(self, elf: ElfFile) -> list[Function]:
-        stems = None if self.stems is None else set(encode(self.stems).split(b"\0"))
-        return read_namesakes(elf, stems)
+        if self.stems is None:
+            return read_symbols(elf)
+        if self.naming != (naming := digest(naming_of(elf))):
+            self.naming, self.rows = (
+                naming,
+                find_namesakes(elf, set(encode(self.stems).split(b"\0"))),
+            )
+        return read_rows(elf, self.rows)
 
     def holds_on(self, stage: Stage) -> bool:
         """Links by the plan, unless an input shows at once that it can't hold."""
@@ -117,12 +127,12 @@ def try_saved_plan(stage: Stage, folder: Path, key: str) -> Plan | None:
         plan = _load_plan(folder, key)
         if plan is None:
             return None
-        stamps = plan.inputs
+        saved = plan.inputs, plan.naming
         if not plan.holds_on(stage):
             return None
-        if plan.inputs != stamps:
+        if (plan.inputs, plan.naming) != saved:
             plan.save(folder)
-    except (LinkOrderError, OSError, ValueError, KeyError):  # The plan may be damaged, too.
+    except (LinkOrderError, OSError, ValueError, KeyError, TypeError):  # The plan may be damaged.
         return None
     return plan
 

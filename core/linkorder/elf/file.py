@@ -79,9 +79,12 @@ class ElfFile:
         return struct.Struct(self.byte_order + fields.replace("W", "Q" if self.is_64_bit else "I"))
 
     def read(self, offset: int, size: int) -> bytes:
+        return bytes(self.view(offset, size))
+
+    def view(self, offset: int, size: int) -> memoryview:
         if offset + size > self.size:
             raise InputError(self.label, "the ELF file is cut off")
-        return self._data[self._start + offset : self._start + offset + size]
+        return memoryview(self._data)[self._start + offset : self._start + offset + size]
 
     def section(self, index: int) -> Section:
         row = self.layout(SECTION_HEADER)
@@ -134,6 +137,10 @@ class ElfFile:
     @cached_property
     def symbol_names(self) -> bytes:
         return self.contents(self.section(self.symbol_table.link)) if self.symbol_table else b""
+
+    @cached_property
+    def symbol_rows(self) -> bytes:
+        return self.contents(self.symbol_table) if self.symbol_table else b""
 
     @cached_property
     def symbols(self) -> list[Symbol]:

@@ -28,22 +28,33 @@ def read_other_symbols(elf: ElfFile) -> list[Function]:
     return _defined(elf, (s for s in elf.symbols if s[1] & 15 not in (STT_FUNC, STT_SECTION)))
 
 
-def read_namesakes(elf: ElfFile, stems: Container[bytes] | None) -> list[Function]:
-    """A linked file's symbols of any kind whose name, up to its first dot, is among `stems`."""
-    if stems is None or elf.symbol_table is None:
-        return _defined(elf, elf.symbols)
-    # Every relink waits for this, so only the rows that are wanted are unpacked.
-    table, names = elf.contents(elf.symbol_table), elf.symbol_names.replace(b".", b"\0")
+def find_namesakes(elf: ElfFile, stems: Container[bytes]) -> list[int]:
+    """The rows of a linked file's symbols whose name, up to its first dot, is among `stems`."""
+    names = elf.symbol_names.replace(b".", b"\0")
     head = elf.layout("IB19x" if elf.is_64_bit else "I8xB3x")
     find = names.find
-    wanted = [
-        number * head.size
-        for number, (name, info) in enumerate(head.iter_unpack(table))
+    return [
+        row
+        for row, (name, info) in enumerate(head.iter_unpack(elf.symbol_rows))
         if (name and names[name : find(0, name)] in stems) or info == STT_FILE
     ]
-    unpack = elf.layout("IBBHQQ" if elf.is_64_bit else "IIIBBH").unpack_from
-    rows = (unpack(table, at) for at in wanted)
-    return _defined(elf, rows if elf.is_64_bit else map(itemgetter(0, 3, 4, 5, 1, 2), rows))
+
+
+def naming_of(elf: ElfFile) -> list[bytes]:
+    """All that `find_namesakes` looks at."""
+    size, info_at = (24, 4) if elf.is_64_bit else (16, 12)
+    return [elf.symbol_names, *(elf.symbol_rows[at::size] for at in (0, 1, 2, 3, info_at))]
+
+
+def read_rows(elf: ElfFile, rows: list[int]) -> list[Function]:
+    """Some of a linked file's symbols, of any kind. Every relink waits for this."""
+    layout, table = elf.layout("IBBHQQ" if elf.is_64_bit else "IIIBBH"), elf.symbol_rows
+    fields = (layout.unpack_from(table, row * layout.size) for row in rows)
+    return _defined(elf, fields if elf.is_64_bit else map(itemgetter(0, 3, 4, 5, 1, 2), fields))
+
+
+def read_symbols(elf: ElfFile) -> list[Function]:
+    return _defined(elf, elf.symbols)
 
 
 def _defined(elf: ElfFile, symbols: Iterable[Symbol]) -> list[Function]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from linkorder.elf.archive import REGULAR_MAGIC, THIN_MAGIC, Member, read_members
 from linkorder.elf.file import MAGIC, STT_SECTION, ElfFile
-from linkorder.elf.rewrite import Part, archive_with, renamed, thin_archive_with
+from linkorder.elf.rewrite import Parts, archive_with, renamed, thin_archive_with
 from linkorder.files import map_file
 from linkorder.linkers.arrangement import Arrangement, Copy
 from linkorder.linkers.command import LinkCommand
@@ -106,19 +106,18 @@ def write_copy(copy: Copy) -> list[Piece]:
     """Returns the pieces that got their names, in the input's order."""
     writer, path, data = _Writer(copy), Path(copy.path), map_file(Path(copy.original))
     path.parent.mkdir(parents=True, exist_ok=True)
-    parts: list[Part]
     if data[:8] == REGULAR_MAGIC:
         members = read_members(Path(copy.original), data)
         parts = archive_with(data, {m.start: new for m in members if (new := writer.changed(m))})
     elif data[:8] == THIN_MAGIC:
         parts = thin_archive_with(data, writer.copy_thin_members())
     else:
-        parts = [writer.changed(Member("", data, 0, len(data))) or memoryview(data)]
+        parts = writer.changed(Member("", data, 0, len(data))) or [memoryview(data)]
     _write_anew(path, parts)
     return writer.applied
 
 
-def _write_anew(path: Path, parts: list[Part]) -> None:
+def _write_anew(path: Path, parts: Parts) -> None:
     """Whoever has mapped the old file still sees it."""
     path.unlink(missing_ok=True)
     with open(path, "wb") as file:
@@ -141,12 +140,12 @@ class _Writer:
             if content := self.changed(member):
                 path = Path(self._copy.path).parent / str(len(paths)) / original.name
                 path.parent.mkdir(exist_ok=True)
-                _write_anew(path, [content])
+                _write_anew(path, content)
                 self._copy.members[str(original)] = str(path)
             paths.append(str(path.absolute()))
         return paths
 
-    def changed(self, member: Member) -> bytearray | None:
+    def changed(self, member: Member) -> Parts | None:
         name = os.path.basename(member.name)
         if name not in self._wanted or member.data[member.start : member.start + 4] != MAGIC:
             return None
