@@ -40,6 +40,7 @@ class Clang:
     def __init__(self, folder: Path, algorithm: str) -> None:
         self.folder = folder
         self._cold = self._hot = 1
+        self._added = ""
         options = [
             "-GNinja",
             "-DCMAKE_CXX_COMPILER=clang++-19",
@@ -58,13 +59,20 @@ class Clang:
         self.edit()
 
     def edit(self, cold: int = 0, hot: int = 0) -> None:
-        """Makes a function that training never runs, or one that it does, longer."""
+        """Adds statements to a function that training never runs, or to one that it does."""
         self._cold += cold
         self._hot += hot
         text = EDITED.format(cold="sink++;" * self._cold, hot="sink++;" * self._hot)
-        (self.folder / "edited.c").write_text(text)
+        (self.folder / "edited.c").write_text(text + self._added)
         run(self.folder, "clang-19", "-O2", "-fPIC", "-ffunction-sections", "-c", "edited.c")
         run(self.folder, "ar", "rs", "libclangSema.a", "edited.o")
+
+    def add_function(self) -> None:
+        self._added += f"__attribute__((retain)) void added{len(self._added)}(void) {{}}\n"
+        self.edit()
+
+    def double_hot_function(self) -> None:
+        self.edit(hot=self._hot + 20)
 
     def link(self, linker: str, ordered: bool) -> Sample:
         words = [*self._words, f"-fuse-ld={linker}", "-u", "never_runs"]
@@ -90,6 +98,8 @@ def time_clang(clang: Clang, linker: str, rounds: int, cases: Sequence[str]) -> 
         "first": lambda: clang.forget(".linkorder"),
         "relink": lambda: clang.edit(cold=1),
         "resized": lambda: clang.edit(hot=1),
+        "added": clang.add_function,
+        "doubled": clang.double_hot_function,
     }
     if cases[0] not in ("training", "first"):
         clang.link(linker, ordered=True)
@@ -141,7 +151,7 @@ def time_small(folder: Path, rounds: int) -> None:
 
 
 def main() -> None:
-    cases = ["training", "first", "relink", "resized"]
+    cases = ["training", "first", "relink", "resized", "added", "doubled"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--linkers", nargs="*", default=["lld", "mold", "gold", "bfd"])
