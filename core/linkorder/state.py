@@ -7,13 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from linkorder import __version__
 from linkorder.errors import LinkOrderError, UsageError, nearest
 from linkorder.files import encode, write_atomically
 from linkorder.messages import count
 
 STATE_FOLDER = ".linkorder"
 RECORD_FILE = "link.json"
+
+_RECORD_FORMAT = "0.1.0"
+"""The release that last changed a record's fields. Other records wait for their next link."""
 
 
 @dataclass
@@ -66,7 +68,7 @@ class LinkRecord:
 
     def save(self) -> None:
         path = state_folder(Path(self.state_root), Path(self.output)) / RECORD_FILE
-        write_atomically(path, json.dumps({"version": __version__, **asdict(self)}))
+        write_atomically(path, json.dumps({"version": _RECORD_FORMAT, **asdict(self)}))
 
 
 def state_folder(root: Path, output: Path) -> Path:
@@ -113,6 +115,6 @@ def _load(path: Path) -> LinkRecord | None:
         fields = json.loads(path.read_bytes())
     except ValueError:  # The next link writes it again.
         return None
-    if fields.pop("version") != __version__:
+    if fields.pop("version") != _RECORD_FORMAT:
         return None
     return LinkRecord(**fields | {"outcome": Outcome(**fields["outcome"])})
