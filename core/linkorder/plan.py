@@ -72,10 +72,8 @@ class Plan:
         if self.stems is None:
             return read_symbols(elf)
         if self.naming != (naming := digest(naming_of(elf))):
-            self.naming, self.rows = (
-                naming,
-                find_namesakes(elf, set(encode(self.stems).split(b"\0"))),
-            )
+            self.rows = find_namesakes(elf, set(encode(self.stems).split(b"\0")))
+            self.naming = naming
         return read_rows(elf, self.rows)
 
     def holds_on(self, stage: Stage) -> bool:

@@ -42,7 +42,8 @@ def arrange(arrangement: Arrangement, survey: Survey, folder: Path) -> None:
 
         link_generated_objects(arrangement, survey)
     numbers = list(_section_numbers(order, survey))
-    is_slow = numbers[-1] * len(survey.program.sources) >= SLOW_SECTIONS_TIMES_OBJECTS
+    # Other objects may come and go while the plan lasts, so they mustn't decide.
+    is_slow = numbers[-1] * len({unit.source for unit in order}) >= SLOW_SECTIONS_TIMES_OBJECTS
     if is_slow and arrangement.may_take_shortcut and not starts and _has_shortcut(survey):
         named = _sort(arrangement, survey, folder)
     else:
