@@ -4,11 +4,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 from recorder_support import PROGRAMS, build, names
 
 from linkorder.profile.store import load_profile
+from linkorder.record.processes import wait_for
 from support import LINKORDER, linkorder, run
 
 QUITS = "int main(int count, char **words) { return count - 1; }"
@@ -36,7 +38,7 @@ def test_passes_on_the_status_and_leaves_the_binary_alone(app):
 
 @pytest.mark.parametrize("linkage", ["-pie", "-static"])
 def test_sigterm_ends_the_command_and_keeps_its_profile(tmp_path, linkage):
-    source = '#include <unistd.h>\nint main(void) { write(1, "!", 1); pause(); }'
+    source = '#include <unistd.h>\nint main(void) { write(1, "!", 1); sleep(60); }'
     app = build(tmp_path, source, f"gcc {linkage}")
     command = [LINKORDER, "record", "--binary", app, "-o", tmp_path / "profile", "--", app]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
@@ -45,6 +47,15 @@ def test_sigterm_ends_the_command_and_keeps_its_profile(tmp_path, linkage):
     assert process.returncode == 128 + signal.SIGTERM
     assert "main" in names(load_profile(tmp_path / "profile"))
     assert {path.name for path in tmp_path.iterdir()} == {"app", "app.c", "profile"}
+
+
+def test_a_signal_that_another_thread_catches_is_handled_during_the_wait():
+    process = subprocess.Popen(["sleep", "30"])
+    previous = signal.signal(signal.SIGUSR1, lambda *_: process.terminate())
+    threading.Timer(0.1, signal.raise_signal, [signal.SIGUSR1]).start()
+    status = wait_for(process)
+    signal.signal(signal.SIGUSR1, previous)
+    assert status == -signal.SIGTERM
 
 
 @pytest.mark.parametrize(

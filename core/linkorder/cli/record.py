@@ -9,7 +9,7 @@ from pathlib import Path
 from linkorder import messages
 from linkorder.errors import LinkOrderError, UsageError
 from linkorder.profile.store import save_profile
-from linkorder.record.processes import describe_status
+from linkorder.record.processes import describe_status, wait_for
 from linkorder.record.recording import NeverRan, Recording, check_replaceable, describe, recording
 
 EXAMPLES = """
@@ -77,7 +77,7 @@ def _run_in_foreground(command: list[str], session: Recording) -> int:
         )
         if early:
             process.send_signal(early[0])
-        return process.wait()
+        return wait_for(process) or 0
     except OSError as error:
         raise LinkOrderError(f"can't run {command[0]}: {error.strerror}") from None
     finally:

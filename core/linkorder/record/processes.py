@@ -1,8 +1,10 @@
 """Starts a workload's processes, and leaves none behind."""
 
+import math
 import os
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,6 +15,7 @@ _MARK_VARIABLE = "LINKORDER_WORKLOAD"
 # The pipe to this shell closes however we end, SIGKILL included.
 _GUARD = ("/bin/sh", "-c", "trap '' TERM HUP; read line; kill -KILL 0")
 _POLL_SECONDS = 0.02
+_WAKE_SECONDS = 0.2
 
 
 class ProcessGroup:
@@ -82,6 +85,18 @@ class ProcessGroup:
             )
         except (OSError, ValueError):  # It has ended, or is someone else's.
             return False
+
+
+def wait_for(process: "subprocess.Popen[bytes]", seconds: float = math.inf) -> int | None:
+    """The exit status, or None if the process still runs."""
+    # `wait(timeout)` polls, which would blur the times that `linkorder compare` takes.
+    waiter = threading.Thread(target=process.wait, daemon=True)
+    waiter.start()
+    deadline = time.monotonic() + seconds
+    # A signal that one of NumPy's threads catches is only handled once this one wakes.
+    while waiter.is_alive() and (left := deadline - time.monotonic()) > 0:
+        waiter.join(min(left, _WAKE_SECONDS))
+    return process.returncode
 
 
 def describe_status(status: int) -> str:

@@ -5,7 +5,6 @@ import shlex
 import signal
 import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from pathlib import Path
 
 from linkorder import messages
 from linkorder.errors import LinkOrderError
-from linkorder.record.processes import ProcessGroup, describe_status
+from linkorder.record.processes import ProcessGroup, describe_status, wait_for
 
 Words = Sequence[str]
 Launch = Callable[[Words, Path], tuple[str, Words]]
@@ -54,7 +53,7 @@ class Runner:
         with self._group() as group, self._server(group):
             for words in self._workload.commands:
                 with self._job(group, words) as job:
-                    status = job.wait(self._workload.timeout)
+                    status = wait_for(job.process, self._workload.timeout)
                     if status is None:
                         raise job.error(f"timed out after {self._workload.timeout:g} s")
                     if status:
@@ -105,7 +104,7 @@ class Runner:
         delay = 0.01
         while self._workload.ready:
             with self._job(group, self._workload.ready, watched=False) as probe:
-                if probe.wait(deadline - time.monotonic()) == 0:
+                if wait_for(probe.process, deadline - time.monotonic()) == 0:
                     return
                 if server.process.poll():  # A server that detaches has status 0.
                     raise LinkOrderError("the server ended before it was ready")
@@ -120,14 +119,6 @@ class _Job:
     words: Words
     process: "subprocess.Popen[bytes]"
     log: int
-
-    def wait(self, seconds: float) -> int | None:
-        """The exit status, or None if it still runs."""
-        # `wait(timeout)` polls, which would blur the times that `linkorder compare` takes.
-        waiter = threading.Thread(target=self.process.wait, daemon=True)
-        waiter.start()
-        waiter.join(min(seconds, threading.TIMEOUT_MAX))
-        return self.process.returncode
 
     def output(self) -> str:
         start = max(0, os.fstat(self.log).st_size - _SHOWN_BYTES)
