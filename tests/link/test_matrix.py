@@ -107,15 +107,20 @@ def test_profile_sections_give_llds_own_order(tmp_path, pgo_flags, mode, linker)
     assert_placed(tmp_path / "app", layout(tmp_path / "sorted", ORDER))
 
 
-@pytest.mark.parametrize("linker", LINKERS)
-def test_aarch64(tmp_path, linker):
+@pytest.mark.parametrize(
+    ("linker", "is_large"), [*((name, False) for name in LINKERS), ("mold", True)]
+)
+def test_aarch64(tmp_path, monkeypatch, linker, is_large):
     cross = "aarch64-linux-gnu-gcc"
-    words = [*compile_all(tmp_path, SOURCES, compiler=cross), "-static"]
+    words = [*compile_all(tmp_path, SOURCES, compiler=cross), "-static", "-Wl,-Map=app.map"]
+    if is_large:
+        monkeypatch.setattr("linkorder.linkers.mold.SLOW_SECTIONS_TIMES_OBJECTS", 0)
     if linker in ("lld", "mold"):  # A cross compiler looks for them under other names.
         (tmp_path / f"ld.{linker}").symlink_to(shutil.which(f"ld.{linker}"))
         words.append("-B.")
     want_order(tmp_path, ORDER)
     link_ordered(tmp_path, linker, *words, compiler=cross)
+    assert (".init_array.0)" in (tmp_path / "app.map").read_text()) == is_large
     names = [name for name in layout(tmp_path / "app") if "$" not in name]
     assert names[names.index(ORDER[0]) :][:5] == ORDER
     assert_runs_as_plain(tmp_path, linker, *words, compiler=cross, runner=["qemu-aarch64"])

@@ -82,4 +82,5 @@ def _sort(arrangement: Arrangement, survey: Survey, folder: Path) -> dict[Unit, 
 def _contents(elf: ElfFile) -> tuple[object, ...]:
     """A garbage section that took the name of its twin would show as one more function."""
     tables = [section.size for section in elf.sections if section.type == SHT_INIT_ARRAY]
-    return tables, [name for _, name, _ in elf.code_sections()], len(read_functions(elf))
+    functions = sum("$" not in function.name for function in read_functions(elf))  # Not stubs.
+    return tables, [name for _, name, _ in elf.code_sections()], functions
