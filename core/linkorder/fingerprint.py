@@ -26,13 +26,15 @@ class Fingerprint(NamedTuple):
     ) -> "Fingerprint":
         """`block` has the addresses of the ordered code. Any edit may move the rest."""
         symbols = _by_address(symbols)
+        sizes = [number for number, symbol in enumerate(symbols) if is_exact(symbol)]
+        exact = set(sizes)
         steps = [
             number
             for number, pair in enumerate(pairwise(symbols))
-            if all(symbol.address in block for symbol in pair) and any(map(is_exact, pair))
+            if all(symbol.address in block for symbol in pair)
+            and not exact.isdisjoint((number, number + 1))
         ]
-        sizes = [number for number, symbol in enumerate(symbols) if is_exact(symbol)]
-        return cls(sizes, steps, _digest_of(symbols, set(sizes), set(steps)))
+        return cls(sizes, steps, _digest_of(symbols, exact, set(steps)))
 
     def matches(self, symbols: Sequence[Function]) -> bool:
         sizes, steps = set(self.exact_sizes), set(self.exact_steps)

@@ -28,6 +28,11 @@ def read_other_symbols(elf: ElfFile) -> list[Function]:
     return _defined(elf, (s for s in elf.symbols if s[1] & 15 not in (STT_FUNC, STT_SECTION)))
 
 
+def without_stubs(functions: Iterable[Function]) -> list[Function]:
+    """mold names its own stubs `f$thunk` and `f$plt`, and their number varies with the layout."""
+    return [function for function in functions if "$" not in function.name]
+
+
 def find_namesakes(elf: ElfFile, stems: Container[bytes]) -> list[int]:
     """The rows of a linked file's symbols whose name, up to its first dot, is among `stems`."""
     names = elf.symbol_names.replace(b".", b"\0")

@@ -21,23 +21,23 @@ def merge_sections(path: Path, prefix: str, name: str) -> None:
     The file stays as it is unless they lie just before that one and have no relocations.
     """
     elf = ElfFile.open(path)
-    names = [elf.section_name(section) for section in elf.sections]
+    count = len(elf.sections)
     parts = [index for index, each, _ in elf.code_sections() if each.startswith(prefix)]
     if not parts:
         return
     first = parts[0]
-    last = parts[-1] + (names[parts[-1] + 1] == name)
+    last = parts[-1] + (elf.section_name(elf.sections[parts[-1] + 1]) == name)
     start, end = elf.sections[first], elf.sections[last]
     is_relocated = any(
         section.type in (SHT_REL, SHT_RELA) and first <= section.info <= last
         for section in elf.sections
     )
-    is_one_block = parts[-1] - first + 1 == len(parts) and names[last] == name
+    is_one_block = parts[-1] - first + 1 == len(parts) and elf.section_name(end) == name
     if is_relocated or not is_one_block or end.address - end.offset != start.address - start.offset:
         return
 
     removed = last - first
-    new_index = [*range(first), *[first] * removed, *range(first, len(names) - removed)]
+    new_index = [*range(first), *[first] * removed, *range(first, count - removed)]
     merged = end._replace(
         address=start.address,
         offset=start.offset,
@@ -47,7 +47,7 @@ def merge_sections(path: Path, prefix: str, name: str) -> None:
     sections = [*elf.sections[:first], merged, *elf.sections[last + 1 :]]
     header = elf.layout(SECTION_HEADER)
     table = b"".join(header.pack(*_relinked(section, new_index)) for section in sections)
-    changes = {elf.sections_at: table.ljust(header.size * len(names), b"\0")}
+    changes = {elf.sections_at: table.ljust(header.size * count, b"\0")}
     counts = elf.layout("HH").pack(len(sections), new_index[elf.section_names_index])
     changes[60 if elf.is_64_bit else 48] = counts
     for section in sections:
@@ -57,7 +57,7 @@ def merge_sections(path: Path, prefix: str, name: str) -> None:
         for offset, data in changes.items():
             file.seek(offset)
             file.write(data)
-        if elf.sections_at + header.size * len(names) == elf.size:
+        if elf.sections_at + header.size * count == elf.size:
             file.truncate(elf.sections_at + len(table))
 
 

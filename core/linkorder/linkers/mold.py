@@ -13,7 +13,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from linkorder.elf.file import SHT_INIT_ARRAY, ElfFile
-from linkorder.elf.functions import read_functions
+from linkorder.elf.functions import Function, read_functions, without_stubs
 from linkorder.errors import LinkOrderError
 from linkorder.linkers.arrangement import Arrangement
 from linkorder.linkers.copies import rename_in_copies
@@ -69,7 +69,7 @@ def _has_shortcut(survey: Survey) -> bool:
 
 def _sort(arrangement: Arrangement, survey: Survey, folder: Path) -> dict[Unit, str]:
     def check(elf: ElfFile) -> None:
-        if _contents(elf) != _contents(survey.elf):
+        if _contents(elf, read_functions(elf)) != _contents(survey.elf, survey.program.functions):
             raise LinkOrderError("mold's sorted section changed the program")
 
     arrangement.check, arrangement.is_shortcut, arrangement.joins_text = check, True, _SORTED
@@ -79,8 +79,7 @@ def _sort(arrangement: Arrangement, survey: Survey, folder: Path) -> dict[Unit, 
     return rename_in_copies(arrangement, names, survey, folder, section_type=UNKNOWN_TYPE)
 
 
-def _contents(elf: ElfFile) -> tuple[object, ...]:
+def _contents(elf: ElfFile, functions: list[Function]) -> tuple[object, ...]:
     """A garbage section that took the name of its twin would show as one more function."""
     tables = [section.size for section in elf.sections if section.type == SHT_INIT_ARRAY]
-    functions = sum("$" not in function.name for function in read_functions(elf))  # Not stubs.
-    return tables, [name for _, name, _ in elf.code_sections()], functions
+    return tables, [name for _, name, _ in elf.code_sections()], len(without_stubs(functions))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from linkorder.elf.archive import is_archive, read_members
 from linkorder.elf.file import SHT_DYNSYM, SHT_RELA, STB_WEAK, ElfFile, string_at
-from linkorder.elf.functions import read_functions, read_other_symbols
+from linkorder.elf.functions import read_functions, read_other_symbols, without_stubs
 from linkorder.errors import LinkOrderError
 from linkorder.files import map_file
 from linkorder.linkers.arrangement import Arrangement
@@ -59,7 +59,7 @@ def _member_names(survey: Survey) -> list[str]:
 
 
 def _behaviour(elf: ElfFile) -> dict[str, object]:
-    functions = [function for function in read_functions(elf) if "$" not in function.name]
+    functions = without_stubs(read_functions(elf))
     names = {f.address: f[:2] for f in sorted(functions)}
     data = [symbol for symbol in read_other_symbols(elf) if symbol.size]
     # `__start_NAME` and `__stop_NAME` make a section of such a name a table.

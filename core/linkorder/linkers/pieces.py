@@ -24,7 +24,7 @@ class Piece(NamedTuple):
 
 
 def pieces_of(
-    units: Iterable[Unit], program: Program, resizable: Container[Unit] = ()
+    units: Iterable[Unit], program: Program, resizable: Container[Unit]
 ) -> dict[str, dict[Unit, Piece]]:
     """By the file that holds them. Units that a link only generates are left out."""
     by_source: dict[str, list[Unit]] = {}

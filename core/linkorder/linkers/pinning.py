@@ -1,6 +1,6 @@
 """For plans whose ordered code escapes `--gc-sections`, as it does in mold's sorted sections.
 
-An edit may take away the last reference to such code, which a clean build would then drop. Most
+An edit may take away the last reference to such code, which a clean build would then drop. Some
 edits visibly take none away. After the others, only a plain link can tell.
 """
 
