@@ -18,9 +18,9 @@ import peers
 import programs
 from linkorder import algorithms
 from linkorder.algorithms.problem import Problem
-from linkorder.ordering import gather_evidence
+from linkorder.ordering.evidence import gather_evidence
 from linkorder.profile.model import Call
-from linkorder.program import program_of_binary
+from linkorder.program.model import program_of_binary
 from timing import measure
 
 NAMES = ["cdsort", "hfsort", "hfsort+", "pettis-hansen", "exec-count", "random", "startup"]

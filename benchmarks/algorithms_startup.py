@@ -11,9 +11,9 @@ from statistics import fmean
 import peers
 from layouts import PAGE, order_by, starts_of
 from linkorder.algorithms.problem import Problem
-from linkorder.binding import bind
+from linkorder.ordering.binding import bind
 from linkorder.profile.store import load_profile
-from linkorder.program import program_of_binary
+from linkorder.program.model import program_of_binary
 from programs import HERE, run
 from timing import LINKORDER
 

@@ -15,7 +15,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkorder.state import find_records, state_folder
+from linkorder.link.history import read_history, state_folder
 from systems import System, load_systems, parse_with_names
 from timing import BARE_PYTHON, measure
 
@@ -51,12 +51,12 @@ class Variant:
         for name in self.names:
             (self.build / name).unlink(missing_ok=True)
         if not remember:
-            for record in find_records(self.source):
+            for record in read_history(self.source):
                 shutil.rmtree(state_folder(Path(record.state_root), Path(record.output)))
         return measure(self.system.build(self.source, self.build), self.source).cpu_seconds
 
     def ordered(self) -> int:
-        return sum(record.outcome.ordered for record in find_records(self.source))
+        return sum(record.outcome.ordered for record in read_history(self.source))
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-from linkorder.build.plan import write_if_changed
+from linkorder.build.rules import write_if_changed
 from linkorder.profile.store import load_profile
 from systems import RealProject, load_systems, parse_with_names
 

@@ -22,12 +22,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from linkorder import messages
 from linkorder.compare.paired import Sample
 from linkorder.profile.model import Profile
 from linkorder.profile.store import save_profile
-from linkorder.record.recording import describe, recording
-from linkorder.record.sampling import Sampling
+from linkorder.recorder.recording import describe, recording
+from linkorder.recorder.sampling import Sampling
+from linkorder.support import messages
 from programs import HERE, run
 from timing import measure
 
@@ -83,7 +83,7 @@ def interpreter_binary(python: str) -> Path:
 def threads(count: str = "200") -> bool:
     """Eight threads and a timer signal, with small windows and many pauses."""
     builds = ("-O2", "-O0 -static", "-Os -no-pie", "-O2 -fcf-protection")
-    source = HERE.parent / "tests/record/programs/threads.c"
+    source = HERE.parent / "tests/recorder/programs/threads.c"
     changed = windows = 0
     for number, flags in enumerate(builds):
         run(Path.cwd(), "gcc", *flags.split(), source, "-o", "app", "-pthread")

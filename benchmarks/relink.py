@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from linkorder.compare.paired import Sample, median_sample
-from linkorder.state import find_records
+from linkorder.link.history import read_history
 from programs import HERE, run
 from timing import BARE_PYTHON, LINKORDER, measure
 
@@ -31,7 +31,7 @@ def launched(link: Sequence[str]) -> list[str]:
 
 
 def check_ordered(folder: Path, target: str) -> None:
-    outcome = next(record for record in find_records(folder) if record.target == target).outcome
+    outcome = next(record for record in read_history(folder) if record.target == target).outcome
     if not outcome.ordered:
         sys.exit(f"{target}: {outcome.summary()}")
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from linkorder.algorithms.auto import choose
 from linkorder.algorithms.problem import Problem
-from linkorder.binding import bind
+from linkorder.ordering.binding import bind
 from linkorder.profile.model import Call, Windows
 from linkorder.profile.store import load_profile
-from linkorder.program import program_of_binary
+from linkorder.program.model import program_of_binary
 
 
 def repeated(problem: Problem, copies: int) -> Problem:

@@ -12,8 +12,8 @@ import programs
 from linkorder.build.compilers import identify
 from linkorder.compare.paired import Sample, measure_command, measure_workload
 from linkorder.profile.store import load_profile
-from linkorder.record.workload import Words
-from linkorder.record.workload import Workload as Steps
+from linkorder.recorder.workload import Words
+from linkorder.recorder.workload import Workload as Steps
 from programs import Built, Workload
 from timing import LINKORDER
 

@@ -2,29 +2,22 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 
 from support import ROOT
 
 CORE = ROOT / "core/linkorder"
 
-# A layer's modules may import from their own package and from the layers before theirs.
+# A part may import from its own layer and from earlier ones, but never in a circle.
 LAYERS = [
-    "__version__ errors files messages fields sizes",
-    "elf profile.model state",
-    "algorithms program verify fingerprint",
-    "config objects",
-    "profile linkers",
-    "binding plan record",
-    "ordering training",
-    "order_cache leeway",
-    "planning",
-    "pipeline",
-    "recorded build",
-    "report starter",
-    "compare doctor",
-    "api",
-    "cli",
-    "__main__ launch",
+    "__version__ errors fields support",
+    "elf profile.model link.history",
+    "program algorithms",
+    "profile config",
+    "ordering blocks recorder",
+    "link",
+    "build report compare doctor",
+    "api cli __main__ launch",
 ]
 LEVELS = {name: level for level, layer in enumerate(LAYERS) for name in layer.split()}
 
@@ -49,8 +42,10 @@ def test_imports_run_one_way():
         for imported in imports_of(path)
         if imported[0] == "linkorder"
     }
-    assert ("cli", "pipeline") in edges
-    assert [(a, b) for a, b in edges if a != b and LEVELS[a] <= LEVELS[b]] == []
+    assert ("cli", "link") in edges
+    assert [(a, b) for a, b in edges if LEVELS[a] < LEVELS[b]] == []
+    graph = {part: {b for a, b in edges if a == part != b} for part in LEVELS}
+    TopologicalSorter(graph).prepare()  # It raises on a circle.
 
 
 def test_core_names_no_build_system():

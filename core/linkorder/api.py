@@ -9,21 +9,21 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from linkorder import algorithms as _algorithms
-from linkorder import messages
 from linkorder.compare.ranking import Candidate, Comparison
 from linkorder.compare.trial import compare_algorithms
 from linkorder.config.load import read_options
 from linkorder.config.values import assigned_values
 from linkorder.errors import LinkOrderError
-from linkorder.ordering import compute_order, gather_evidence
-from linkorder.program import program_of_binary
+from linkorder.ordering.evidence import compute_order, gather_evidence
+from linkorder.ordering.formats import FORMATS
+from linkorder.program.model import program_of_binary
+from linkorder.recorder.training import train_targets
 from linkorder.report import analysis
 from linkorder.report.as_json import render_json
-from linkorder.report.formats import FORMATS
 from linkorder.report.freshness import freshness_problems
 from linkorder.report.html import render_html
 from linkorder.report.model import FunctionRow, LayoutReport, TargetReport
-from linkorder.training import train_targets
+from linkorder.support import messages
 
 __all__ = [
     "Candidate",

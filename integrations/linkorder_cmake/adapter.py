@@ -16,10 +16,10 @@ from linkorder.build.adapter import (
     Test,
     Toolchain,
 )
-from linkorder.build.plan import SELF_COMMAND, installed_files, write_if_changed
-from linkorder.build.tools import run_tool
+from linkorder.build.rules import SELF_COMMAND, installed_files, write_if_changed
 from linkorder.errors import LinkOrderError
-from linkorder.state import STATE_FOLDER
+from linkorder.link.history import STATE_FOLDER
+from linkorder.support.tools import run_tool
 from linkorder_cmake import fileapi
 from linkorder_cmake.syntax import call, quote
 

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from linkorder.files import decode
+from linkorder.support.files import decode
 
 _API = Path(".cmake/api/v1")
 _CLIENT = "client-linkorder"

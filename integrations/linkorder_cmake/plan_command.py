@@ -8,20 +8,20 @@ import json
 import shlex
 from collections.abc import Iterator
 
-from linkorder import messages
 from linkorder.build.flags import flags_file
-from linkorder.build.plan import (
+from linkorder.build.rules import (
     COMPILE_FLAGS,
     NOT_ELF,
     TRAIN_TARGET,
-    Plan,
-    TargetPlan,
+    BuildRules,
+    TargetRules,
     installation_files,
     write_if_changed,
 )
 from linkorder.cli.options import add_plan_options
 from linkorder.config import find_config
-from linkorder.files import decode, write_atomically
+from linkorder.support import messages
+from linkorder.support.files import decode, write_atomically
 from linkorder_cmake.adapter import KINDS, PLATFORM_FILE
 from linkorder_cmake.syntax import call, glob_for, options_for
 
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     config = arguments.config or find_config(arguments.near)
-    plan = Plan(config, arguments.build, cross=arguments.cross)
+    plan = BuildRules(config, arguments.build, cross=arguments.cross)
     platform = {"cross": arguments.cross, "elf": not arguments.not_elf}
     write_atomically(plan.state / PLATFORM_FILE, json.dumps(platform))
     if arguments.not_elf:
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _script(plan: Plan) -> Iterator[str]:
+def _script(plan: BuildRules) -> Iterator[str]:
     listing = decode((plan.state / "cmake-targets.txt").read_bytes())
     rows = [line.split(" ", 3) for line in listing.splitlines()]
     linked = {name: membership for kind, membership, _, name in rows if kind in KINDS}
@@ -85,7 +85,7 @@ def _script(plan: Plan) -> Iterator[str]:
     yield call("_linkorder_add_train_target", TRAIN_TARGET, script, *sorted(needed))
 
 
-def _launch(target: TargetPlan) -> Iterator[str]:
+def _launch(target: TargetRules) -> Iterator[str]:
     target.write_placeholder()
     script, listing, *aliases = target.write_dependencies()
     yield call("_linkorder_launch", target.name, script, listing, *aliases)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from linkorder.build.adapter import Adapter, Inventory, Project, Target, Toolchain
-from linkorder.build.tools import run_tool
+from linkorder.support.tools import run_tool
 from linkorder_meson.enable import choose_config, enable
 from linkorder_meson.introspection import Introspection
 

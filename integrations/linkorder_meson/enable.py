@@ -10,23 +10,23 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from linkorder import messages
 from linkorder.build.flags import flags_file
-from linkorder.build.plan import (
+from linkorder.build.rules import (
     COMPILE_FLAGS,
     NOT_ELF,
     SELF_COMMAND,
     TRAIN_TARGET,
-    Plan,
-    TargetPlan,
+    BuildRules,
+    TargetRules,
     installation_files,
     write_alias,
     write_if_changed,
 )
 from linkorder.config import find_config
 from linkorder.errors import LinkOrderError
-from linkorder.files import decode, encode, write_atomically
-from linkorder.state import STATE_FOLDER
+from linkorder.link.history import STATE_FOLDER
+from linkorder.support import messages
+from linkorder.support.files import decode, encode, write_atomically
 from linkorder_meson.introspection import Introspection
 from linkorder_meson.manifest import FILE_NAME, Edge, Manifest, command_text, escape_path
 
@@ -75,7 +75,7 @@ def _apply_projects(
 
 
 def _apply(manifest: Manifest, introspection: Introspection, project: Path, config: Path) -> None:
-    plan = Plan(config, introspection.build, cross=introspection.cross)
+    plan = BuildRules(config, introspection.build, cross=introspection.cross)
     links = [
         (target.name, edge)
         for target in introspection.linked_targets(project)
@@ -108,7 +108,7 @@ def _apply(manifest: Manifest, introspection: Introspection, project: Path, conf
     manifest.edges[TRAIN_TARGET].depend_on(["all", *needed])
 
 
-def _launch(manifest: Manifest, plan: Plan, target: TargetPlan, edge: Edge) -> None:
+def _launch(manifest: Manifest, plan: BuildRules, target: TargetRules, edge: Edge) -> None:
     target.write_placeholder()
     script, *inputs = _relative(plan, target.write_dependencies())
     # The variable is empty for other targets, so their commands don't change.
@@ -139,7 +139,9 @@ def _edges_inside(manifest: Manifest, links: Iterable[Edge]) -> Iterator[Edge]:
                 yield edge
 
 
-def _configure_again_on_change(manifest: Manifest, plan: Plan, targets: list[TargetPlan]) -> None:
+def _configure_again_on_change(
+    manifest: Manifest, plan: BuildRules, targets: list[TargetRules]
+) -> None:
     """That is, of the YAML or our version, or when a profile or an order file comes or goes."""
     alias = plan.config_alias()
     files = [*installation_files(), *[flags_file(plan.build)] * bool(plan.pgo.compile)]
@@ -178,7 +180,7 @@ def _first_missing(path: Path) -> Path:
     return path if path.parent.exists() else _first_missing(path.parent)
 
 
-def _relative(plan: Plan, paths: Iterable[Path]) -> list[str]:
+def _relative(plan: BuildRules, paths: Iterable[Path]) -> list[str]:
     """Our files have names that need no quoting, below the build folder."""
     return [str(path.relative_to(plan.build)) for path in paths]
 

@@ -11,7 +11,7 @@ from typing import Any
 from linkorder.build.adapter import Kind, Test, Toolchain
 from linkorder.build.platforms import platform_of, this_platform
 from linkorder.errors import LinkOrderError
-from linkorder.files import decode, write_atomically
+from linkorder.support.files import decode, write_atomically
 
 _KINDS: dict[str, Kind] = {
     "executable": "executable",

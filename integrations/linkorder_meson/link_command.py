@@ -5,9 +5,9 @@ import contextlib
 import os
 from pathlib import Path
 
-from linkorder.build.plan import SELF_COMMAND, Plan
+from linkorder.build.rules import SELF_COMMAND, BuildRules
 from linkorder.cli import main
-from linkorder.linkers.command import LinkCommand
+from linkorder.link.command import LinkCommand
 from linkorder_meson.introspection import Introspection
 
 EXAMPLES = """
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     words: list[str] = arguments.command
     introspection = Introspection(Path.cwd())
-    plan = Plan(arguments.config, introspection.build, cross=introspection.cross)
+    plan = BuildRules(arguments.config, introspection.build, cross=introspection.cross)
     names = {Path(target.output): target.name for target in introspection.linked_targets()}
     output = LinkCommand.parse(words).output
     if output not in names:

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from linkorder.errors import LinkOrderError
-from linkorder.files import decode, write_atomically
+from linkorder.support.files import decode, write_atomically
 
 FILE_NAME = "build.ninja"
 MARK = "# linkorder: "

@@ -8,12 +8,12 @@ import os
 import shlex
 from pathlib import Path
 
-from linkorder import messages
-from linkorder.build.plan import COMPILE_FLAGS, NOT_ELF, SELF_COMMAND, write_if_changed
 from linkorder.build.platforms import this_platform
+from linkorder.build.rules import COMPILE_FLAGS, NOT_ELF, SELF_COMMAND, write_if_changed
 from linkorder.config import find_config, load_config
 from linkorder.errors import UsageError
-from linkorder.state import STATE_FOLDER
+from linkorder.link.history import STATE_FOLDER
+from linkorder.support import messages
 from linkorder_meson.manifest import FILE_NAME, MARK
 
 EXAMPLES = """

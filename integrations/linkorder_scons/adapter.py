@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from linkorder.build.adapter import Adapter, Inventory, Project, Target, Toolchain
-from linkorder.build.plan import SELF_COMMAND, write_if_changed
-from linkorder.build.tools import run_tool
+from linkorder.build.rules import SELF_COMMAND, write_if_changed
 from linkorder.errors import LinkOrderError
-from linkorder.state import STATE_FOLDER
+from linkorder.link.history import STATE_FOLDER
+from linkorder.support.tools import run_tool
 from linkorder_scons.protocol import DESCRIBE_VARIABLE, DRIVEN_VARIABLE, LIST_VARIABLE
 
 # Only this package is loaded: our other packages may not suit the Python that SCons runs on.

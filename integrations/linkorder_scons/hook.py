@@ -103,7 +103,7 @@ def _ask(fs: Any, choice: Choice, links: list[Link], archives: list[str]) -> dic
     if _everywhere:
         command, build = _everywhere[0].command, _everywhere[0].build
     else:
-        from linkorder.build.plan import SELF_COMMAND
+        from linkorder.build.rules import SELF_COMMAND
 
         command, build = SELF_COMMAND, fs.Top.abspath
     question = {

@@ -11,13 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from linkorder import __version__, messages
-from linkorder.build.plan import COMPILE_FLAGS, NOT_ELF, TRAIN_TARGET, Plan, TargetPlan
+from linkorder import __version__
 from linkorder.build.platforms import platform_of
+from linkorder.build.rules import COMPILE_FLAGS, NOT_ELF, TRAIN_TARGET, BuildRules, TargetRules
 from linkorder.cli.options import add_plan_options
 from linkorder.config import find_config
-from linkorder.files import has_content
-from linkorder.state import state_folder
+from linkorder.link.history import state_folder
+from linkorder.support import messages
+from linkorder.support.files import has_content
 from linkorder_scons.protocol import DRIVEN_VARIABLE
 
 EXAMPLES = """
@@ -34,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     links = question["links"]
     config = arguments.config or find_config(arguments.near)
     # One build may have a compiler for this machine and one for another.
-    plan, cross_plan = (Plan(config, arguments.build, cross=cross) for cross in (False, True))
+    plan, cross_plan = (BuildRules(config, arguments.build, cross=cross) for cross in (False, True))
     targets, platforms = [], set()
     for link in links:
         target = plan.target(link["name"])
@@ -68,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _describe(plan: Plan, target: TargetPlan, output: Path) -> dict[str, Any]:
+def _describe(plan: BuildRules, target: TargetRules, output: Path) -> dict[str, Any]:
     settings = target.settings
     return {
         "script": str(target.write_script()),

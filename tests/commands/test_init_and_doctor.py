@@ -2,10 +2,10 @@ import pytest
 
 from commands.small_project import YAML, link_app, make_project
 from linkorder.build import adapter
+from linkorder.build.starter import draft_config
 from linkorder.config import load_config
 from linkorder.doctor.project import check_project
-from linkorder.starter import draft_config
-from linkorder.state import find_records
+from linkorder.link.history import read_history
 from support import copy_example, linkorder, write
 
 CMAKE = """
@@ -46,7 +46,7 @@ def test_a_first_run_goes_from_init_to_an_ordered_build(tmp_path):
     }
 
     linkorder("build", "-j1", "--", "-GNinja", cwd=project)
-    ordered = {record.target: record.outcome.ordered for record in find_records(project / "build")}
+    ordered = {record.target: record.outcome.ordered for record in read_history(project / "build")}
     assert ordered == {"app": True, "shapes": True, "idle": False}
     assert "was left alone" in linkorder("init", project, status=1).stderr
     assert (project / "linkorder.yaml").read_text() == text

@@ -13,7 +13,7 @@ from linkorder.compare.paired import (
     paired_ratio,
 )
 from linkorder.compare.ranking import Candidate, rank
-from linkorder.record.workload import Workload
+from linkorder.recorder.workload import Workload
 from support import run
 
 ALLOCATE = "x = b'x' * (60 << 20)"

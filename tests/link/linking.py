@@ -10,8 +10,8 @@ from pathlib import Path
 
 # Imported here once, instead of in every forked launcher.
 import linkorder.cli.link
-import linkorder.pipeline
-import linkorder.planning  # noqa: F401
+import linkorder.link.launcher
+import linkorder.link.ordered  # noqa: F401
 from linkorder.cli import main
 from linkorder.profile.model import FunctionId, Profile
 from linkorder.profile.store import save_profile

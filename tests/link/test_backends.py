@@ -86,7 +86,7 @@ def test_statics_in_objects_of_one_name(tmp_path, linker, archived):
     if archived:
         run("ar", "qcs", "libab.a", *inputs[1:], cwd=tmp_path)
         inputs = ["main.o", "libab.a"]
-    want_order(tmp_path, ["main", FunctionId("helper", "util.c", twin=2), "b"])
+    want_order(tmp_path, ["main", FunctionId("helper", "util.c", duplicate=2), "b"])
     link_ordered(tmp_path, linker, *inputs)
     assert_only_the_helper_of_b_moved(tmp_path / "app")
     moved = run("objdump", "-d", "--disassemble=b", "app", cwd=tmp_path).stdout

@@ -19,8 +19,8 @@ from linking import (
     with_helper,
 )
 
-from linkorder.linkers.command import LinkCommand
-from linkorder.linkers.response_files import write_response_file
+from linkorder.link.command import LinkCommand
+from linkorder.link.response_files import write_response_file
 from linkorder.profile.model import FunctionId
 from support import addresses, assert_placed, layout, run, write, write_script
 

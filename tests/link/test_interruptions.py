@@ -12,8 +12,8 @@ import threading
 import pytest
 from linking import LINKERS, ORDER, SOURCES, compile_all, link, link_ordered, want_order
 
-from linkorder.linkers.command import LinkCommand
-from linkorder.linkers.stage import open_stage
+from linkorder.link.command import LinkCommand
+from linkorder.link.stage import open_stage
 from linkorder.profile.store import load_profile
 from support import assert_placed, run, write, write_script
 

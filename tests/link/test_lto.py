@@ -63,7 +63,7 @@ def test_thinlto_generates_code_once(tmp_path, linker):
 def test_statics_of_one_name_under_thinlto(tmp_path, linker):
     sources = TWO_HELPERS | {"b.c": with_helper("b", "x * x")}
     words = [*compile_all(tmp_path, sources, "-flto=thin", compiler="clang"), "-flto=thin"]
-    want_order(tmp_path, ["main", FunctionId("helper", twin=2), "b"])
+    want_order(tmp_path, ["main", FunctionId("helper", duplicate=2), "b"])
     link_ordered(tmp_path, linker, *words, compiler="clang")
     helpers = 2 if linker in ("lld", "gold") else 1  # These two can only be given the name.
     assert_placed(tmp_path / "app", ["main", *["helper"] * helpers, "b"])

@@ -114,7 +114,7 @@ def test_aarch64(tmp_path, monkeypatch, linker, is_large):
     cross = "aarch64-linux-gnu-gcc"
     words = [*compile_all(tmp_path, SOURCES, compiler=cross), "-static", "-Wl,-Map=app.map"]
     if is_large:
-        monkeypatch.setattr("linkorder.linkers.mold.SLOW_SECTIONS_TIMES_OBJECTS", 0)
+        monkeypatch.setattr("linkorder.link.backends.mold.SLOW_SECTIONS_TIMES_OBJECTS", 0)
     if linker in ("lld", "mold"):  # A cross compiler looks for them under other names.
         (tmp_path / f"ld.{linker}").symlink_to(shutil.which(f"ld.{linker}"))
         words.append("-B.")

@@ -14,7 +14,7 @@ from linking import (
     want_order,
 )
 
-from linkorder.linkers import mold
+from linkorder.link.backends import mold
 from support import assert_placed, layout, run
 
 NAMES = [f"f{number}" for number in range(20)]
@@ -72,7 +72,7 @@ def test_a_mold_that_takes_the_code_for_initialisers_gets_numbered_sections(tmp_
 
 def test_garbage_that_looks_like_an_ordered_section_stays_garbage(tmp_path):
     twins = "".join(
-        s_function(name, 8, section=".text.twin").replace('"ax"', f'"ax",@progbits,unique,{n}')
+        s_function(name, 8, section=".text.duplicate").replace('"ax"', f'"ax",@progbits,unique,{n}')
         for n, name in enumerate(["f0", "garbage"])
     )
     compile_all(tmp_path, {"main.c": MAIN, "f.s": twins + s_function("cold", 8)})

@@ -24,11 +24,11 @@ from linking import (
 )
 
 from linkorder.config import load_config
+from linkorder.link.history import read_history
+from linkorder.link.replay import evidence_of, replay_link, replay_probe
 from linkorder.profile.model import Call, FunctionId, Profile, Windows
 from linkorder.profile.store import save_profile
-from linkorder.recorded import evidence_of, link_record, survey_record
-from linkorder.sizes import rough_size
-from linkorder.state import find_records
+from linkorder.support.sizes import size_class
 from support import assert_placed, layout, run, write
 
 
@@ -131,15 +131,15 @@ def test_a_recorded_link_is_repeated_without_touching_the_build(tmp_path):
     want_order(build, ORDER)
     link_ordered(build, "mold", *objects, "-s", "-Wl,-Map=app.map")
     before = {path: path.read_bytes() for path in build.rglob("*") if path.is_file()}
-    (record,) = find_records(build)
+    (record,) = read_history(build)
     settings = load_config(build / "linkorder.yaml").settings_for("app")
 
-    survey = survey_record(record, tmp_path / "surveyed")
-    assert len(evidence_of(record, survey).binding.nodes) == len(ORDER)
-    assert link_record(record, settings, tmp_path / "ordered").functions_placed == len(ORDER)
+    probe = replay_probe(record, tmp_path / "surveyed")
+    assert len(evidence_of(record, probe).binding.nodes) == len(ORDER)
+    assert replay_link(record, settings, tmp_path / "ordered").functions_placed == len(ORDER)
     assert_placed(tmp_path / "ordered", ORDER)
-    assert not link_record(record, replace(settings, algorithm="none"), tmp_path / "plain").ordered
-    assert layout(tmp_path / "plain") == layout(survey.binary) != layout(tmp_path / "ordered")
+    assert not replay_link(record, replace(settings, algorithm="none"), tmp_path / "plain").ordered
+    assert layout(tmp_path / "plain") == layout(probe.binary) != layout(tmp_path / "ordered")
     assert before == {path: path.read_bytes() for path in build.rglob("*") if path.is_file()}
 
 
@@ -203,4 +203,4 @@ def test_an_edit_inside_a_section_of_several_functions_makes_a_new_plan(tmp_path
 
 @pytest.mark.parametrize("size", [1, 181, 182, 362, 363, 4096, 5792, 5793, 10**9])
 def test_a_rough_size_is_the_nearest_power_of_two(size):
-    assert rough_size(size) == max(128, 2 ** round(math.log2(size)))
+    assert size_class(size) == max(128, 2 ** round(math.log2(size)))

@@ -5,9 +5,9 @@ from itertools import combinations
 
 import pytest
 
-from linkorder.linkers.scripts import parse_script
-from linkorder.program import Unit
-from linkorder.verify import in_place
+from linkorder.link.scripts import parse_script
+from linkorder.program.model import InputSection
+from linkorder.program.placement import in_place
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -43,5 +43,7 @@ def test_a_stranger_between_two_units_or_a_missing_unit_counts_against_the_order
 def test_what_a_script_leaves_free(body, free):
     text = f"SECTIONS {{ .text.x : {{ }} .text 0x100 : AT(0) {{ {body} }} >rom }}"
     script = parse_script(text, ".text", "", "", [])
-    units = {n: Unit(0, 1, f".text.{n}", "lib/libx.a(part.o)") for n in ("f", "hot", "startup")}
+    units = {
+        n: InputSection(0, 1, f".text.{n}", "lib/libx.a(part.o)") for n in ("f", "hot", "startup")
+    }
     assert [name for name, unit in units.items() if script.lets_move(unit)] == free.split()

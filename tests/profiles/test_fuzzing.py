@@ -10,12 +10,12 @@ import pytest
 from link.linking import c_functions, c_main, compile_all
 from linkorder.config import load_config
 from linkorder.errors import LinkOrderError
-from linkorder.objects import program_of_objects
-from linkorder.ordering import compute_order, gather_evidence
+from linkorder.ordering.evidence import compute_order, gather_evidence
+from linkorder.ordering.formats import FORMATS
 from linkorder.profile.merge import merge_profiles
 from linkorder.profile.store import load_profile, save_profile
-from linkorder.program import program_of_binary
-from linkorder.report.formats import FORMATS
+from linkorder.program.model import program_of_binary
+from linkorder.program.objects import program_of_objects
 from support import run, write
 
 ROUNDS = int(os.environ.get("LINKORDER_FUZZ_ROUNDS", 300))

@@ -15,11 +15,11 @@ from link.linking import (
     want_order,
     with_helper,
 )
-from linkorder import binding
 from linkorder.elf.functions import Function
+from linkorder.ordering import binding
 from linkorder.profile.match import match_functions
 from linkorder.profile.model import FunctionId, Profile, Windows
-from linkorder.program import Program, Unit
+from linkorder.program.model import InputSection, Program
 from support import assert_placed, layout, linkorder, run, write
 
 CONFIG = "targets:\n  app:\n    algorithm: startup\n    profile: app.profile\n"
@@ -120,7 +120,7 @@ def test_a_weeks_old_profile_orders_the_rest(tmp_path):
 def test_windows_lose_only_the_functions_that_are_gone(monkeypatch, worth_numpy):
     monkeypatch.setattr(binding, "WORTH_NUMPY", worth_numpy)
     functions = [Function("a", "", 0, 4, 1, 1), Function("b", "", 4, 4, 1, 1)]
-    program = Program([Unit(0, 8, ".text", "a.o")], functions)
+    program = Program([InputSection(0, 8, ".text", "a.o")], functions)
     columns = [0, 1, 2], [0, 0, 3], [0, 1, 2, 1, 1, 2], [0, 3, 4, 6]
     windows = Windows(*(array("I", column) for column in columns))
     profile = Profile(list(map(FunctionId, ["a", "gone", "b"])), windows=windows)

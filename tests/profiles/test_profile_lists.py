@@ -7,8 +7,8 @@ from profiled import addresses_of, named_calls, order, read_text
 
 from link.linking import c_functions, c_main, compile_all, link, with_helper
 from linkorder.errors import InputError
+from linkorder.profile.formats.source import MAX_LINE_LENGTH
 from linkorder.profile.model import FunctionId
-from linkorder.profile.source import MAX_LINE_LENGTH
 from support import assert_placed, layout, linkorder, run, write
 
 LIST = "# hot\nalpha\ncafé\nhelper/2\n"
@@ -147,9 +147,9 @@ def test_the_list_of_llvm_profdata(tmp_path):
 def test_small_text_files_load_no_other_reader(tmp_path, content):
     write(tmp_path, {"p.txt": content})
     code = (
-        "import pathlib, sys, linkorder.ordering as o;"
+        "import pathlib, sys, linkorder.ordering.evidence as o;"
         "o.read_profiles([pathlib.Path('p.txt')] * 2); print(*sys.modules)"
     )
     loaded = run(sys.executable, "-c", code, cwd=tmp_path).stdout
-    assert "linkorder.profile.lists" in loaded
+    assert "linkorder.profile.formats.lists" in loaded
     assert not any(word in loaded for word in ("numpy", "perf_", "callgrind", "gmon", "demangle"))

@@ -12,7 +12,7 @@ import numpy as np
 from linkorder.algorithms.page_sharing import PageSharing, Side, saving
 from linkorder.algorithms.prediction import Floats, Integers
 from linkorder.algorithms.window_sets import Rows, busiest, count_windows
-from linkorder.sizes import PAGE_SIZE
+from linkorder.support.sizes import PAGE_SIZE
 
 _BUSIEST = 2500  # Cuts are made only beside these.
 _SMALLEST_BLOCK = 2500

@@ -11,7 +11,7 @@ import numpy as np
 
 from linkorder.algorithms.prediction import Trace
 from linkorder.algorithms.window_sets import as_integers, busiest, window_sets
-from linkorder.sizes import PAGE_SIZE
+from linkorder.support.sizes import PAGE_SIZE
 
 _WINDOW_SITES = 200  # About what a 32 KiB instruction cache holds.
 _BUSIEST = 1000

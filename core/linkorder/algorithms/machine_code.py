@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import llvmlite  # type: ignore[import-untyped]
 from llvmlite import binding as llvm
 
-from linkorder.files import cache_folder, write_atomically
+from linkorder.support.files import cache_folder, write_atomically
 
 Shape = str | tuple[type, tuple["Shape", ...]]
 """A value's type: a `struct` format, after `*` for a table, or a tuple's class and items."""

@@ -8,7 +8,7 @@ entry in each window that runs code on both sides.
 from collections.abc import Iterable
 
 from linkorder.algorithms.window_sets import Rows, as_integers
-from linkorder.sizes import PAGE_SIZE
+from linkorder.support.sizes import PAGE_SIZE
 
 Side = list[tuple[int, int]]
 """Away from a junction: distances, each with the windows of all the code up to there."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkorder.algorithms.problem import Problem
-from linkorder.sizes import PAGE_SIZE
+from linkorder.support.sizes import PAGE_SIZE
 
 TLB_ENTRIES = 128
 FUNCTION_ALIGNMENT = 16

@@ -10,7 +10,7 @@ import numpy as np
 from linkorder.algorithms.page_sharing import PageSharing, saving
 from linkorder.algorithms.prediction import CHUNK, Floats, Integers, Trace
 from linkorder.algorithms.window_sets import count_windows
-from linkorder.sizes import PAGE_SIZE
+from linkorder.support.sizes import PAGE_SIZE
 
 _SHARE_A_ROUND = 0.1
 _SORTED_NEIGHBOURS = 2

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from linkorder import messages
 from linkorder.errors import LinkOrderError, UsageError, nearest
+from linkorder.support import messages
 
 ENTRY_POINT_GROUP = "linkorder.adapters"
 
@@ -104,7 +104,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def configure(self, project: Project) -> Toolchain:
-        """Set the build up to follow `Plan(project.config, project.build)`, opted in or not.
+        """Set the build up to follow `BuildRules(project.config, project.build)`, opted in or not.
 
         It is called again whenever the plan's PGO flags change. With nothing changed, it must
         leave nothing to rebuild.

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkorder.build.tools import ToolError, run_tool
 from linkorder.errors import LinkOrderError
+from linkorder.support.tools import ToolError, run_tool
 
 
 @dataclass(frozen=True)

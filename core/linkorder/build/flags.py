@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from linkorder.files import write_atomically
-from linkorder.state import STATE_FOLDER
+from linkorder.link.history import STATE_FOLDER
+from linkorder.support.files import write_atomically
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ import hashlib
 import shutil
 from pathlib import Path
 
-from linkorder import messages
 from linkorder.build.adapter import Adapter, Project, Toolchain
 from linkorder.build.compilers import Compiler, identify
 from linkorder.build.flags import PgoFlags, pgo_folder
 from linkorder.build.targets import BEFORE_RETRAINING, INSTRUMENTED, linked_targets
 from linkorder.config import Config
 from linkorder.errors import ConfigError, LinkOrderError
-from linkorder.files import encode
-from linkorder.state import STATE_FOLDER, find_records
-from linkorder.training import run_workload
+from linkorder.link.history import STATE_FOLDER, read_history
+from linkorder.recorder.training import run_workload
+from linkorder.support import messages
+from linkorder.support.files import encode
 
 _PROFILING_FLAGS = (
     "-fprofile-use",
@@ -112,7 +112,7 @@ def _set_flags(adapter: Adapter, project: Project, flags: PgoFlags) -> None:
 
 
 def _run_workloads(project: Project, config: Config, counts: Path) -> None:
-    others = find_records(project.build)
+    others = read_history(project.build)
     environment = {"LLVM_PROFILE_FILE": str(counts / "%m.profraw")}
     workloads = [pair for pair in linked_targets(project, config) if pair[1].pgo and pair[1].train]
     if not workloads:

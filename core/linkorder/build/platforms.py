@@ -9,7 +9,7 @@ import sysconfig
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from linkorder.build.tools import ToolError, run_tool
+from linkorder.support.tools import ToolError, run_tool
 
 _NOT_ELF = re.compile("mingw|windows|win32|cygwin|msys|apple|darwin|wasm|emscripten|aix")
 

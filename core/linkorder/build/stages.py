@@ -3,15 +3,15 @@
 import os
 import shlex
 
-from linkorder import messages
 from linkorder.build.adapter import Adapter, Project
 from linkorder.build.flags import flags_file
 from linkorder.build.pgo import apply_pgo
 from linkorder.build.targets import BEFORE_RETRAINING, TRAIN_LATER, linked_targets
 from linkorder.config import Config, Settings, load_config
 from linkorder.errors import ConfigError, LinkOrderError
-from linkorder.files import has_content
-from linkorder.training import train_targets
+from linkorder.recorder.training import train_targets
+from linkorder.support import messages
+from linkorder.support.files import has_content
 
 
 def build_project(adapter: Adapter, project: Project, *, retrain: bool = False) -> None:

@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
-from linkorder import __version__, messages
+from linkorder import __version__
 from linkorder.errors import LinkOrderError
+from linkorder.support import messages
 
 COMMANDS = {
     "init": "write a starting linkorder.yaml for a project",

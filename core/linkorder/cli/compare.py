@@ -7,8 +7,8 @@ takes the target's place in turn; the build's own file is put back however the c
 import argparse
 from typing import TYPE_CHECKING
 
-from linkorder import messages
 from linkorder.cli.options import add_build_option, build_folder
+from linkorder.support import messages
 
 if TYPE_CHECKING:
     from linkorder.compare.ranking import Candidate, Comparison
@@ -58,9 +58,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print(target: str, comparison: "Comparison") -> None:
+    from linkorder.build.starter import yaml_text
     from linkorder.compare.paired import CONFIDENCE
     from linkorder.report.terminal import open_console, print_table
-    from linkorder.starter import yaml_text
 
     console, candidates = open_console(), comparison.candidates
     runs = len(candidates[0].samples)

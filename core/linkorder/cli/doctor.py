@@ -9,8 +9,8 @@ import tempfile
 from itertools import chain
 from pathlib import Path
 
-from linkorder import messages
 from linkorder.errors import UsageError
+from linkorder.support import messages
 
 EXAMPLES = """
   linkorder doctor

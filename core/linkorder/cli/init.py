@@ -11,12 +11,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from linkorder import messages
 from linkorder.build.adapter import find_adapter
+from linkorder.build.starter import draft_config
 from linkorder.config import FILE_NAME
 from linkorder.errors import LinkOrderError
-from linkorder.files import encode
-from linkorder.starter import draft_config
+from linkorder.support import messages
+from linkorder.support.files import encode
 
 EXAMPLES = """
   linkorder init

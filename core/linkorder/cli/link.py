@@ -7,7 +7,7 @@ from pathlib import Path
 
 from linkorder.config import find_config, load_config
 from linkorder.errors import UsageError
-from linkorder.linkers.command import LinkCommand
+from linkorder.link.command import LinkCommand
 
 EXAMPLES = """
   linkorder link -- cc -o app main.o util.o
@@ -42,8 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
     if settings is None or not command.is_final_link:
         os.execvp(words[0], words)
 
-    from linkorder.pipeline import Link, run_link
-    from linkorder.state import STATE_FOLDER
+    from linkorder.link.history import STATE_FOLDER
+    from linkorder.link.launcher import Link, run_link
 
     state_root = Path(os.path.abspath(arguments.state_dir or command.output.parent / STATE_FOLDER))
     return run_link(Link(target, config, settings, words, command, state_root, arguments.cross))

@@ -4,12 +4,12 @@ import argparse
 import re
 from pathlib import Path
 
-from linkorder import messages
 from linkorder.errors import UsageError
+from linkorder.profile.formats.source import Source
 from linkorder.profile.merge import merge_profiles
 from linkorder.profile.read import read_profile
-from linkorder.profile.source import Source
 from linkorder.profile.store import save_profile
+from linkorder.support import messages
 
 EXAMPLES = """
   linkorder merge -o app.profile monday.profile tuesday.profile

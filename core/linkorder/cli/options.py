@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from linkorder.state import RECORD_FILE, STATE_FOLDER
+from linkorder.link.history import HISTORY_FILE, STATE_FOLDER
 
 
 def add_build_option(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
 
 def build_folder(arguments: argparse.Namespace, source: Path = Path()) -> Path:
     """A project that builds in place may have a `build` folder too."""
-    builds_in_place = any((source / STATE_FOLDER).glob(f"*/{RECORD_FILE}"))
+    builds_in_place = any((source / STATE_FOLDER).glob(f"*/{HISTORY_FILE}"))
     has_folder = (source / "build").is_dir() and not builds_in_place
     return arguments.build or (source / "build" if has_folder else source)
 

@@ -5,14 +5,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from linkorder import algorithms, messages
+from linkorder import algorithms
 from linkorder.elf.file import ET_REL, MAGIC, ElfFile
 from linkorder.errors import ConfigError, UsageError
-from linkorder.files import encode, map_file, write_atomically
-from linkorder.objects import program_of_objects
-from linkorder.ordering import compute_order, gather_evidence
-from linkorder.program import program_of_binary
-from linkorder.report.formats import FORMATS
+from linkorder.ordering.evidence import compute_order, gather_evidence
+from linkorder.ordering.formats import FORMATS
+from linkorder.program.model import program_of_binary
+from linkorder.program.objects import program_of_objects
+from linkorder.support import messages
+from linkorder.support.files import encode, map_file, write_atomically
 
 EXAMPLES = """
   linkorder order --profile app.profile -o app.order app

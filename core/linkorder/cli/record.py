@@ -6,11 +6,11 @@ import signal
 import subprocess
 from pathlib import Path
 
-from linkorder import messages
 from linkorder.errors import LinkOrderError, UsageError
 from linkorder.profile.store import save_profile
-from linkorder.record.processes import describe_status, wait_for
-from linkorder.record.recording import NeverRan, Recording, check_replaceable, describe, recording
+from linkorder.recorder.processes import describe_status, wait_for
+from linkorder.recorder.recording import NeverRan, Recording, check_replaceable, describe, recording
+from linkorder.support import messages
 
 EXAMPLES = """
   linkorder record --binary build/app -o profiles/app.profile -- build/app --input sample.txt

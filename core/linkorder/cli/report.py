@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from linkorder import messages
 from linkorder.cli.options import add_build_option, build_folder, with_build_option
 from linkorder.errors import UsageError
-from linkorder.files import write_atomically
+from linkorder.support import messages
+from linkorder.support.files import write_atomically
 
 if TYPE_CHECKING:
     from linkorder.report.model import TargetReport

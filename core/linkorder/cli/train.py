@@ -2,9 +2,9 @@
 
 import argparse
 
-from linkorder import messages
 from linkorder.cli.options import add_build_option, build_folder
-from linkorder.training import train_targets
+from linkorder.recorder.training import train_targets
+from linkorder.support import messages
 
 EXAMPLES = """
   linkorder train

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from linkorder import messages
 from linkorder.errors import LinkOrderError
-from linkorder.record.workload import Runner, Words, Workload
+from linkorder.recorder.workload import Runner, Words, Workload
+from linkorder.support import messages
 
 CONFIDENCE = 0.95
 

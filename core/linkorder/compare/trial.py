@@ -6,20 +6,21 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from linkorder import algorithms, messages
-from linkorder.binding import Binding
+from linkorder import algorithms
 from linkorder.compare.paired import Sample, interleave, measure_workload
 from linkorder.compare.ranking import PLAIN, Candidate, Comparison, rank
 from linkorder.compare.stand_ins import StandIns, stand_ins_for
 from linkorder.config import Command, Settings, load_config
 from linkorder.errors import LinkOrderError, UsageError
-from linkorder.linkers.survey import Survey
-from linkorder.record.workload import Workload
-from linkorder.recorded import evidence_of, link_record, survey_record
+from linkorder.link.history import LastLink, read_history
+from linkorder.link.probe import ProbeLink
+from linkorder.link.replay import evidence_of, replay_link, replay_probe
+from linkorder.ordering.binding import Binding
+from linkorder.recorder.training import workload_of
+from linkorder.recorder.workload import Workload
 from linkorder.report.layout import Layout
 from linkorder.report.targets import choose_targets
-from linkorder.state import LinkRecord, find_records
-from linkorder.training import workload_of
+from linkorder.support import messages
 
 FEWEST_RUNS = 3
 DEFAULT_RUNS = range(10, 41)
@@ -66,43 +67,43 @@ def compare_algorithms(
 
 
 def _choose_workload(
-    build: Path, record: LinkRecord, settings: Settings, command: Sequence[str]
+    build: Path, record: LastLink, settings: Settings, command: Sequence[str]
 ) -> Workload:
     if command:
         own = replace(settings, train=(Command(command),), server=None, ready=None)
-        return replace(workload_of(record, own, find_records(build)), folder=Path.cwd())
-    workload = workload_of(record, settings, find_records(build))
+        return replace(workload_of(record, own, read_history(build)), folder=Path.cwd())
+    workload = workload_of(record, settings, read_history(build))
     if not workload.commands:
         raise UsageError(f"{record.target} has no `train` commands; give a command after `--`")
     return workload
 
 
 def _link_each(
-    record: LinkRecord, settings: Settings, names: list[str], stand_ins: StandIns
+    record: LastLink, settings: Settings, names: list[str], stand_ins: StandIns
 ) -> tuple[dict[Path, Candidate], dict[str, str]]:
     """The distinct links, the plain one first; and the reason for each algorithm that failed."""
     output = stand_ins.folder / "new" / Path(record.output).name
     with messages.progress("linking without an order"):
-        survey = survey_record(record, output)
-        binding = _bind(record, settings, survey)
+        probe = replay_probe(record, output)
+        binding = _bind(record, settings, probe)
 
     def candidate(name: str, layout: Layout) -> Candidate:
         return Candidate([name], layout.hot_pages(binding), layout.predicted_misses(binding))
 
-    links = {stand_ins.adopt(output): candidate(PLAIN, Layout.as_linked(survey.program))}
+    links = {stand_ins.adopt(output): candidate(PLAIN, Layout.as_linked(probe.program))}
     skipped = {}
     for name in (name for name in dict.fromkeys(names) if name != PLAIN):
         options = settings.options if name == settings.algorithm else {}
         try:
             with messages.progress(f"linking with {name}"):
-                link_record(record, replace(settings, algorithm=name, options=options), output)
+                replay_link(record, replace(settings, algorithm=name, options=options), output)
         except LinkOrderError as error:
             skipped[name] = str(error).removeprefix(f"{name} can't run: ")
             continue
         if same := next((link for link in links if filecmp.cmp(link, output, False)), None):
             links[same].algorithms.append(name)
         else:
-            layout = Layout.of_binary(survey.program, output)
+            layout = Layout.of_binary(probe.program, output)
             links[stand_ins.adopt(output)] = candidate(name, layout)
     if skipped.keys() == set(names) - {PLAIN}:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in skipped.items())
@@ -110,11 +111,11 @@ def _link_each(
     return links, skipped
 
 
-def _bind(record: LinkRecord, settings: Settings, survey: Survey) -> Binding:
+def _bind(record: LastLink, settings: Settings, probe: ProbeLink) -> Binding:
     """The target's profile, whichever algorithm is set; failing that, its order list."""
     try:
-        return evidence_of(record, survey, replace(settings, algorithm="auto")).binding
+        return evidence_of(record, probe, replace(settings, algorithm="auto")).binding
     except LinkOrderError:
         if not settings.order:
             raise
-        return evidence_of(record, survey, replace(settings, algorithm="user")).binding
+        return evidence_of(record, probe, replace(settings, algorithm="user")).binding

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from linkorder.build.adapter import load_adapters
-from linkorder.build.tools import tool_path
 from linkorder.config import Config, Settings, find_config, load_config
 from linkorder.doctor import Finding
 from linkorder.errors import ConfigError, LinkOrderError
-from linkorder.files import has_content
-from linkorder.messages import count
+from linkorder.link.history import LastLink, newest_links, read_history
 from linkorder.profile.fit import STALE_BELOW
 from linkorder.profile.read import read_profiles
 from linkorder.report.wording import percent
-from linkorder.state import LinkRecord, find_records, newest_records
+from linkorder.support.files import has_content
+from linkorder.support.messages import count
+from linkorder.support.tools import tool_path
 
 
 def check_project(source: Path, config_path: Path | None, build: Path) -> Iterator[Finding]:
@@ -33,7 +33,7 @@ def check_project(source: Path, config_path: Path | None, build: Path) -> Iterat
     entries = count(len(config.targets), "target")
     yield Finding("ok", "configuration", f"{os.path.relpath(config.path)} is valid, with {entries}")
     own = config.path.resolve()
-    newest = newest_records(one for one in find_records(build) if Path(one.config).resolve() == own)
+    newest = newest_links(one for one in read_history(build) if Path(one.config).resolve() == own)
     for entry in config.targets:
         records = [record for name, record in newest.items() if config.entry_for(name) == entry]
         yield from _check_entry(config, entry, records)
@@ -52,7 +52,7 @@ def _check_build_systems(source: Path) -> Iterator[Finding]:
                 yield Finding("note", "build system", text, f"install {adapter.name}")
 
 
-def _check_entry(config: Config, entry: str, records: list[LinkRecord]) -> Iterator[Finding]:
+def _check_entry(config: Config, entry: str, records: list[LastLink]) -> Iterator[Finding]:
     if config.targets[entry].algorithm == "none":
         return
     is_glob = not set("*?[").isdisjoint(entry)
@@ -94,7 +94,7 @@ def _check_file(entry: str, path: Path, binary: Path | None) -> Iterator[Finding
     yield from (Finding("note", entry, warning, f"see {path}") for warning in warnings)
 
 
-def _check_link(record: LinkRecord) -> Finding:
+def _check_link(record: LastLink) -> Finding:
     outcome = record.outcome
     if not outcome.ordered:
         fix = "mend that, and run `linkorder build`"

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from linkorder.build.compilers import identify
 from linkorder.build.platforms import platform_of, this_platform
-from linkorder.build.tools import run_tool
 from linkorder.config import FILE_NAME, load_config
 from linkorder.doctor import Finding
 from linkorder.errors import LinkOrderError
-from linkorder.recorded import link_record
-from linkorder.state import LinkRecord
-from linkorder.training import train
+from linkorder.link.history import LastLink
+from linkorder.link.replay import replay_link
+from linkorder.recorder.training import train
+from linkorder.support.tools import run_tool
 
 _PROBE = """\
 #ifdef __cplusplus
@@ -99,16 +99,16 @@ def _link_command(compiler: tuple[str, ...], *options: str) -> list[str]:
     return [*compiler, *flags, *options, "probe.c.o", "-o", "probe"]
 
 
-def _probe_record(scratch: Path, command: list[str]) -> LinkRecord:
+def _probe_record(scratch: Path, command: list[str]) -> LastLink:
     output, config = str(scratch / "probe"), str(scratch / FILE_NAME)
-    return LinkRecord("probe", config, output, command, str(scratch), output, str(scratch))
+    return LastLink("probe", config, output, command, str(scratch), output, str(scratch))
 
 
 def _link_ordered(compiler: tuple[str, ...], scratch: Path, *options: str) -> str:
     """Returns the linker's name."""
     record = _probe_record(scratch, _link_command(compiler, *options))
     settings = load_config(Path(record.config)).targets["probe"]
-    return link_record(record, settings, scratch / "ordered").linker
+    return replay_link(record, settings, scratch / "ordered").linker
 
 
 def _check_recorder(compiler: tuple[str, ...], scratch: Path) -> Finding:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkorder.errors import InputError
-from linkorder.files import Bytes, decode, map_file
+from linkorder.support.files import Bytes, decode, map_file
 
 REGULAR_MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkorder.errors import InputError
-from linkorder.files import Bytes, decode, map_file
+from linkorder.support.files import Bytes, decode, map_file
 
 MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3

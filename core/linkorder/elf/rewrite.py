@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from linkorder.elf.archive import HEADER_SIZE, Entry, read_entries
 from linkorder.elf.file import SECTION_HEADER, ElfFile
-from linkorder.files import Bytes, encode
+from linkorder.support.files import Bytes, encode
 
 Parts = list[bytes | memoryview]
 """A file's content. Most of it is only viewed, since copying would take most of the time."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from linkorder.files import decode, encode
-from linkorder.profile.tools import output_of
+from linkorder.profile.formats.tools import output_of
+from linkorder.support.files import decode, encode
 
 _MANGLED = re.compile(r"_[ZR][\w.$]+", re.ASCII)
 

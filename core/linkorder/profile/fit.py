@@ -14,11 +14,11 @@ from typing import NamedTuple
 from linkorder.elf.file import STT_GNU_IFUNC, ElfFile, string_at
 from linkorder.elf.functions import Function, read_functions
 from linkorder.errors import LinkOrderError
-from linkorder.files import decode
-from linkorder.objects import open_sources, read_objects
 from linkorder.profile.model import FunctionId, Profile
-from linkorder.profile.names import ANY_MODULE, is_common, is_library, stem
-from linkorder.program import Program
+from linkorder.profile.names import ANY_MODULE, base_name, is_common, is_library
+from linkorder.program.model import Program
+from linkorder.program.objects import open_sources, read_objects
+from linkorder.support.files import decode
 
 Matches = list[list[Function]]
 """For each function of a profile, the program's functions that it stands for."""
@@ -75,7 +75,7 @@ def measure_fit(profile: Profile, matches: Matches, program: Program, binary: Pa
         modules = {wanted.module for wanted in profile.functions if not is_library(wanted.module)}
     pairs = [pair for pair in pairs if not pair[0].module or pair[0].module in modules] or pairs
     own = [
-        (stem(found[0].name if found else wanted.name), bool(found))
+        (base_name(found[0].name if found else wanted.name), bool(found))
         for wanted, found in pairs
         if _is_own(wanted, found, program)
     ]
@@ -100,7 +100,7 @@ def _fit(names: list[tuple[str, bool]]) -> Fit:
 def _is_own(wanted: FunctionId, found: list[Function], program: Program) -> bool:
     if is_common(found[0].name if found else wanted.name):
         return False
-    unit = program.unit_at(found[0].address) if found and program.sources else None
+    unit = program.section_at(found[0].address) if found and program.sources else None
     return not (unit and _TOOLCHAIN_OBJECT.search(unit.source))
 
 
@@ -116,11 +116,13 @@ def _resolved_at_run_time(files: Iterable[ElfFile]) -> set[str]:
 @cache
 def _names_in(library: str) -> frozenset[str]:
     """The functions of one of the system's static libraries; none if it isn't installed."""
-    from linkorder.profile.tools import output_of
+    from linkorder.profile.formats.tools import output_of
 
     try:
         with output_of(["cc", f"-print-file-name={library}"], f"finding {library}") as output:
             archive = decode(output.read()).strip()
-        return frozenset(stem(f.name) for elf in read_objects(archive) for f in read_functions(elf))
+        return frozenset(
+            base_name(f.name) for elf in read_objects(archive) for f in read_functions(elf)
+        )
     except (LinkOrderError, OSError):
         return frozenset()

@@ -8,12 +8,12 @@ from linkorder.elf.functions import Function
 from linkorder.profile.fit import Matches, own_modules
 from linkorder.profile.model import FunctionId, Profile
 from linkorder.profile.names import is_demangled, is_library, lasting_name, split_suffixes
-from linkorder.program import Program
+from linkorder.program.model import Program
 
 if TYPE_CHECKING:
     from linkorder.profile.demangle import Demangled
 
-__all__ = ["Matches", "identify", "is_order_list", "match_functions", "number_twins"]
+__all__ = ["Matches", "identify", "is_order_list", "match_functions", "number_duplicates"]
 
 MAX_GUESSES = 8
 """A static function whose file is gone isn't looked for among more namesakes than this."""
@@ -39,12 +39,12 @@ def is_order_list(profile: Profile) -> bool:
 def identify(function: Function, program: Program) -> FunctionId:
     """The name by which a profile finds this function again, and no other."""
     twins = [twin for twin in program.by_name[function.name] if twin.file == function.file]
-    twins = number_twins(twins) if function.file else sorted(twins, key=lambda f: f.address)
+    twins = number_duplicates(twins) if function.file else sorted(twins, key=lambda f: f.address)
     return FunctionId(function.name, function.file, twins.index(function) + 1 if twins[1:] else 0)
 
 
-def number_twins(twins: list[Function]) -> list[Function]:
-    """Functions of one name and file, in the order that `FunctionId.twin` counts them.
+def number_duplicates(twins: list[Function]) -> list[Function]:
+    """Functions of one name and file, in the order that `FunctionId.duplicate` counts them.
 
     Size comes first because ordering a program reorders GNU ld's symbol table.
     """
@@ -70,10 +70,10 @@ class _Finder:
 
     def _find_symbol(self, wanted: FunctionId) -> list[Function]:
         found = self._in_file(wanted) if wanted.file else self._anywhere(wanted.name)
-        if wanted.twin < 0:
+        if wanted.duplicate < 0:
             return self._in_link_order(found)[-1:]
-        if wanted.twin and (len(found) > 1 or self._is_list):
-            return self._numbered(found, wanted)[wanted.twin - 1 : wanted.twin]
+        if wanted.duplicate and (len(found) > 1 or self._is_list):
+            return self._numbered(found, wanted)[wanted.duplicate - 1 : wanted.duplicate]
         if wanted.file or wanted.module or self._is_list or len(found) < 2:
             return found
         return [function for function in found if not function.file] or found
@@ -109,7 +109,7 @@ class _Finder:
 
     def _numbered(self, found: list[Function], wanted: FunctionId) -> list[Function]:
         if wanted.file:
-            return number_twins(found)
+            return number_duplicates(found)
         statics = [function for function in found if not function.binding] or found
         # BOLT counts by address, which a linker's own sorting can make differ from link order.
         by_address = sorted(statics, key=lambda function: function.address)
@@ -121,7 +121,7 @@ class _Finder:
         return sorted(functions, key=lambda f: self._source_numbers.get(self._source_of(f), 0))
 
     def _source_of(self, function: Function) -> str:
-        unit = self._program.unit_at(function.address)
+        unit = self._program.section_at(function.address)
         return unit.source if unit else "?"
 
     @cached_property

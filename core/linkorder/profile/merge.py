@@ -12,8 +12,8 @@ from array import array
 from collections.abc import Iterable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
+from linkorder.profile.formats.tally import Tally
 from linkorder.profile.model import Profile, Windows
-from linkorder.profile.tally import Tally
 
 MAX_RUNS = 64
 MAX_WINDOW_MEMBERS = 8_000_000

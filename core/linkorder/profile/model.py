@@ -16,10 +16,10 @@ class FunctionId(NamedTuple):
     """The symbol, or the demangled name where a tool gave no more."""
     file: str = ""
     """A static function's source file, without folders."""
-    twin: int = 0
+    duplicate: int = 0
     """Which of several functions of this name, from 1: 0 means all, and -1 the last.
 
-    They count in link order or, where `file` is given, as `match.number_twins` sorts them.
+    They count in link order or, where `file` is given, as `match.number_duplicates` sorts them.
     """
     module: str = ""
     """The executable or library, without folders, where a tool profiled a whole process."""

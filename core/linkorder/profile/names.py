@@ -2,8 +2,8 @@
 
 import re
 
-from linkorder.messages import count
 from linkorder.profile.model import FunctionId
+from linkorder.support.messages import count
 
 ANY_MODULE = "?"
 """Where a profile covers a whole process, but doesn't say which file a function is in."""
@@ -26,7 +26,7 @@ _COMMON = re.compile(
 )
 
 
-def stem(name: str) -> str:
+def base_name(name: str) -> str:
     """The start of `name` that no LTO or cloning changes."""
     return name.partition(".")[0]
 

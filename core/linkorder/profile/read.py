@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from linkorder import messages
+from linkorder.profile.formats.source import Source, without_comment
 from linkorder.profile.model import Profile
-from linkorder.profile.source import Source, without_comment
 from linkorder.profile.store import MAGIC, load_profile
+from linkorder.support import messages
 
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 20

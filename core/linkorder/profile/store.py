@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from linkorder.errors import InputError
-from linkorder.files import write_atomically
 from linkorder.profile.model import Call, FunctionId, Profile, Windows
+from linkorder.support.files import write_atomically
 
 MAGIC = b"linkorder profile "
 VERSION = 1

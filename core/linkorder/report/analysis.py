@@ -5,21 +5,21 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from linkorder import messages
 from linkorder.algorithms.problem import Clusters
-from linkorder.binding import Binding
 from linkorder.config import Settings
 from linkorder.errors import LinkOrderError
-from linkorder.order_cache import ORDER_FILE, cached_order
-from linkorder.ordering import Evidence, compute_order, gather_evidence
-from linkorder.program import program_of_binary
-from linkorder.recorded import evidence_of, survey_record
+from linkorder.link.cache.order import ORDER_FILE, cached_order
+from linkorder.link.history import LastLink, state_folder
+from linkorder.link.replay import evidence_of, replay_probe
+from linkorder.ordering.binding import Binding
+from linkorder.ordering.evidence import Evidence, compute_order, gather_evidence
+from linkorder.program.model import program_of_binary
 from linkorder.report.figures import describe_layout, executions_of, too_small_to_gain
 from linkorder.report.functions import describe_functions, placed_units
 from linkorder.report.layout import Layout
 from linkorder.report.model import Freshness, TargetReport
 from linkorder.report.targets import choose_targets, unlinked_entries
-from linkorder.state import LinkRecord, state_folder
+from linkorder.support import messages
 
 _OUT_OF_DATE = "the profile, the settings or the objects have changed since the link; build again"
 
@@ -59,7 +59,7 @@ def report_binary(
             return report
         listed = gather_evidence(program, [order], binary)
         evidence.warnings += listed.warnings
-        units = listed.binding.units_of(compute_order(listed.binding, "user", {})[1])
+        units = listed.binding.sections_of(compute_order(listed.binding, "user", {})[1])
         node_of = {unit: n for n, node in enumerate(evidence.binding.nodes) for unit in node}
         nodes = list(dict.fromkeys(node_of[unit] for unit in units if unit in node_of))
         report.ordered, report.algorithm = True, order.name
@@ -68,29 +68,27 @@ def report_binary(
     return report
 
 
-def _study_link(
-    report: TargetReport, record: LinkRecord, settings: Settings, scratch: Path
-) -> None:
+def _study_link(report: TargetReport, record: LastLink, settings: Settings, scratch: Path) -> None:
     """The link keeps no unordered binary, so it is run once more."""
     with messages.progress("linking without an order"):
-        survey = survey_record(record, scratch / "plain" / Path(record.output).name)
+        probe = replay_probe(record, scratch / "plain" / Path(record.output).name)
     with messages.progress("reading the profile"):
-        evidence = evidence_of(record, survey)
+        evidence = evidence_of(record, probe)
         clusters = _repeat_order(evidence.binding, record, settings, scratch)
     with messages.progress("comparing the layouts"):
-        order = evidence.binding.units_of(clusters)
-        after = Layout.of_binary(survey.program, Path(record.symbols), order)
-        entry = survey.program.unit_at(survey.elf.entry)  # The launcher may have kept it first.
+        order = evidence.binding.sections_of(clusters)
+        after = Layout.of_binary(probe.program, Path(record.symbols), order)
+        entry = probe.program.section_at(probe.elf.entry)  # The launcher may have kept it first.
         misplaced = set(order) - placed_units(after, order) - {entry}
         is_current = len(misplaced) <= record.outcome.functions_left
         if not is_current:
             evidence.warnings.append(_OUT_OF_DATE)
-        before = Layout.as_linked(survey.program)
+        before = Layout.as_linked(probe.program)
         _fill(report, evidence, before, after, clusters if is_current else None)
 
 
 def _repeat_order(
-    binding: Binding, record: LinkRecord, settings: Settings, scratch: Path
+    binding: Binding, record: LastLink, settings: Settings, scratch: Path
 ) -> Clusters:
     """Through a copy of the link's cache, since a report writes nothing in the build."""
     cache = state_folder(Path(record.state_root), Path(record.output)) / ORDER_FILE

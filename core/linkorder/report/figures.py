@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from linkorder.algorithms.graph import execution_counts
 from linkorder.algorithms.prediction import TLB_ENTRIES
 from linkorder.algorithms.problem import Clusters, Problem
-from linkorder.binding import Binding
-from linkorder.messages import count
+from linkorder.ordering.binding import Binding
+from linkorder.program.placement import pages_of
 from linkorder.report.layout import Layout
 from linkorder.report.model import LayoutReport
 from linkorder.report.statistics import call_distances, layout_statistics
-from linkorder.verify import pages_of
+from linkorder.support.messages import count
 
 SECOND_LEVEL_ENTRIES = 1536
 """Of the TLB behind the iTLB, in x86-64 processors since Skylake; newer ones have more."""

@@ -1,19 +1,19 @@
 """What became of each function and cluster."""
 
-from linkorder import messages
 from linkorder.algorithms.problem import Clusters
-from linkorder.binding import Binding
 from linkorder.elf.functions import Function
 from linkorder.errors import LinkOrderError
+from linkorder.ordering.binding import Binding
 from linkorder.profile.demangle import demangle
-from linkorder.program import Unit
+from linkorder.program.model import InputSection
+from linkorder.program.placement import in_place
 from linkorder.report.layout import Layout
 from linkorder.report.model import ClusterRow, FunctionRow, Status
 from linkorder.report.statistics import layout_detail
-from linkorder.verify import in_place
+from linkorder.support import messages
 
 
-def placed_units(layout: Layout, order: list[Unit]) -> set[Unit]:
+def placed_units(layout: Layout, order: list[InputSection]) -> set[InputSection]:
     """Those that lie as the order says."""
     starts = [layout.start_of(unit) for unit in order]
     return {order[index] for index in in_place(starts, [unit.size for unit in order], [])}
@@ -24,16 +24,16 @@ def describe_functions(
 ) -> tuple[list[FunctionRow], list[ClusterRow]]:
     """Without `clusters`, nothing is known of the order that the layout came from."""
     details = layout_detail(binding.problem, layout.node_starts(binding), clusters)
-    cluster_of: dict[Unit | None, int] = {}
-    new_pages: dict[Unit | None, int] = {}
+    cluster_of: dict[InputSection | None, int] = {}
+    new_pages: dict[InputSection | None, int] = {}
     for number, detail in enumerate(details):
         for placement in detail.functions:
             units = binding.nodes[placement.node]
             cluster_of |= dict.fromkeys(units if clusters else (), number)
             new_pages[units[0]] = len(placement.new_pages)
-    placed = placed_units(layout, binding.units_of(clusters or []))
+    placed = placed_units(layout, binding.sections_of(clusters or []))
 
-    def status_of(function: Function, unit: Unit | None) -> Status:
+    def status_of(function: Function, unit: InputSection | None) -> Status:
         if function.address not in executions:
             return "carried" if unit in placed else "cold"
         if unit is None or not unit.movable:
@@ -59,7 +59,7 @@ def describe_functions(
             new_pages.pop(unit, 0),
         )
         for f in functions
-        for unit in [binding.program.unit_at(f.address)]
+        for unit in [binding.program.section_at(f.address)]
     ]
     rows += [FunctionRow(names.get(f.name, f.name), f.name, f.file, "gone") for f in gone]
     cluster_rows = [

@@ -8,10 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from linkorder import __version__
-from linkorder.messages import printable
 from linkorder.profile.fit import STALE_BELOW
 from linkorder.report import wording
 from linkorder.report.model import REASONS, TargetReport
+from linkorder.support.messages import printable
 
 _SHOWN_CLUSTERS = 100
 

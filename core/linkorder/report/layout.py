@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkorder.algorithms.prediction import FUNCTION_ALIGNMENT, Trace, predicted_misses
-from linkorder.binding import Binding
 from linkorder.elf.file import ElfFile
 from linkorder.elf.functions import Function, read_functions
-from linkorder.program import Program, Unit
-from linkorder.verify import count_pages, locate, marker_of
+from linkorder.ordering.binding import Binding
+from linkorder.program.model import InputSection, Program
+from linkorder.program.placement import count_pages, locate, marker_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,9 @@ class Layout:
         return cls(program, {function.address: function.address for function in program.functions})
 
     @classmethod
-    def of_binary(cls, program: Program, binary: Path, order: Sequence[Unit] = ()) -> "Layout":
+    def of_binary(
+        cls, program: Program, binary: Path, order: Sequence[InputSection] = ()
+    ) -> "Layout":
         """`order`, which the binary is thought to follow, tells equal twins apart."""
         firsts = [function for unit in order for function in program.functions_in(unit)]
         functions = list(dict.fromkeys([*firsts, *program.functions]))
@@ -39,10 +41,10 @@ class Layout:
         return cls(program, {function.address: at for function, at in pairs if at is not None})
 
     @classmethod
-    def of_order(cls, program: Program, order: Sequence[Unit]) -> "Layout":
+    def of_order(cls, program: Program, order: Sequence[InputSection]) -> "Layout":
         """As a linker would make it: the order first, and then the rest as it was."""
-        addresses, end = {}, program.units[0].address
-        for unit in dict.fromkeys([*order, *program.units]):
+        addresses, end = {}, program.sections[0].address
+        for unit in dict.fromkeys([*order, *program.sections]):
             alignment = min(unit.address & -unit.address or FUNCTION_ALIGNMENT, FUNCTION_ALIGNMENT)
             start = end + -end % alignment
             for function in program.functions_in(unit):
@@ -50,7 +52,7 @@ class Layout:
             end = start + unit.size
         return cls(program, addresses)
 
-    def start_of(self, unit: Unit) -> int | None:
+    def start_of(self, unit: InputSection) -> int | None:
         for function in self.program.functions_in(unit):
             if function.address in self.addresses:
                 return self.addresses[function.address] - (function.address - unit.address)

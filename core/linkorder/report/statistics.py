@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from linkorder.algorithms.graph import call_site, execution_counts, nodes_that_ran
 from linkorder.algorithms.problem import Clusters, Problem
-from linkorder.sizes import PAGE_SIZE
-from linkorder.verify import pages_of
+from linkorder.program.placement import pages_of
+from linkorder.support.sizes import PAGE_SIZE
 
 CALL_RANGES = (64, PAGE_SIZE, 2 << 20)
 """A cache line, a page and a huge page."""

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from linkorder.config import Settings, load_config
 from linkorder.errors import LinkOrderError
-from linkorder.state import LinkRecord, choose_records, find_records
+from linkorder.link.history import LastLink, choose_links, read_history
 
 
-def choose_targets(build: Path, names: Sequence[str]) -> list[tuple[LinkRecord, Settings]]:
+def choose_targets(build: Path, names: Sequence[str]) -> list[tuple[LastLink, Settings]]:
     """The newest link of each named target, or of all that the YAML asks to order."""
     config_at = cache(load_config)
 
-    def settings_of(record: LinkRecord) -> Settings | None:
+    def settings_of(record: LastLink) -> Settings | None:
         return config_at(Path(record.config)).settings_for(record.target)
 
     targets = [
         (record, settings)
-        for record in choose_records(build, filter(settings_of, find_records(build)), names)
+        for record in choose_links(build, filter(settings_of, read_history(build)), names)
         if (settings := settings_of(record)) and (names or settings.algorithm != "none")
     ]
     if not targets:
@@ -26,7 +26,7 @@ def choose_targets(build: Path, names: Sequence[str]) -> list[tuple[LinkRecord, 
     return targets
 
 
-def unlinked_entries(records: Sequence[LinkRecord]) -> list[str]:
+def unlinked_entries(records: Sequence[LastLink]) -> list[str]:
     """The entries that ask for an order, and that none of these links came from."""
     entries = []
     for path in dict.fromkeys(record.config for record in records):

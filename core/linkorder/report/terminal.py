@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from linkorder.messages import printable
 from linkorder.report.model import TargetReport
 from linkorder.report.wording import facts_of, figures_of
+from linkorder.support.messages import printable
 
 TREND_STYLES = {1: "green", 0: "", -1: "red"}
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from linkorder.messages import count
 from linkorder.report.model import REASONS, LayoutReport, TargetReport
 from linkorder.report.statistics import CALL_RANGES
+from linkorder.support.messages import count
 
 
 class Figure(NamedTuple):

@@ -1,0 +1,1 @@
+"""One module for each linker, which hands it an order."""

@@ -1,0 +1,1 @@
+"""From a program and its profile to an order. No linker runs here."""

@@ -1,0 +1,1 @@
+"""The code of a link, as input sections and the functions in them."""

@@ -1,0 +1,129 @@
+"""Runs a target's `server`, `ready` and `train` commands."""
+
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from linkorder.errors import LinkOrderError
+from linkorder.recorder.processes import ProcessGroup, describe_status, wait_for
+from linkorder.support import messages
+
+Words = Sequence[str]
+Launch = Callable[[Words, Path], tuple[str, Words]]
+"""Gives the program and the arguments that stand for a command in a folder."""
+
+_SERVER_PATIENCE, _LEFTOVER_PATIENCE = 30.0, 1.0
+_CLEAN_STOPS = (0, -signal.SIGTERM, 128 + signal.SIGTERM)
+_SHOWN_BYTES, _SHOWN_LINES = 8192, 40
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Commands with their placeholders filled in. `server` and `ready` may be empty."""
+
+    folder: Path
+    commands: list[Words]
+    server: Words
+    ready: Words
+    timeout: float
+
+
+def _as_written(words: Words, folder: Path) -> tuple[str, Words]:
+    return words[0], words
+
+
+class Runner:
+    """One run of a workload, with `environment` added to ours."""
+
+    def __init__(
+        self, workload: Workload, environment: Mapping[str, str], launch: Launch = _as_written
+    ) -> None:
+        self._workload, self._environment, self._launch = workload, environment, launch
+
+    def run(self) -> str:
+        """Returns the end of the last command's output, in a form to append to a message."""
+        shown = ""
+        with self._group() as group, self._server(group):
+            for words in self._workload.commands:
+                with self._job(group, words) as job:
+                    status = wait_for(job.process, self._workload.timeout)
+                    if status is None:
+                        raise job.error(f"timed out after {self._workload.timeout:g} s")
+                    if status:
+                        raise job.error(describe_status(status))
+                    shown = job.output()
+        return shown
+
+    @contextmanager
+    def _group(self) -> Iterator[ProcessGroup]:
+        group = ProcessGroup(self._workload.folder)
+        try:
+            yield group
+        finally:
+            group.stop(_LEFTOVER_PATIENCE)
+
+    @contextmanager
+    def _job(self, group: ProcessGroup, words: Words, watched: bool = True) -> Iterator["_Job"]:
+        messages.detail(shlex.join(words))
+        launch = self._launch if watched else _as_written
+        program, arguments = launch(words, self._workload.folder)
+        with tempfile.TemporaryFile() as log:
+            try:
+                process = group.start(program, arguments, self._environment if watched else {}, log)
+            except OSError as error:
+                raise LinkOrderError(f"can't run {words[0]}: {error.strerror}") from None
+            yield _Job(words, process, log.fileno())
+
+    @contextmanager
+    def _server(self, clients: ProcessGroup) -> Iterator[None]:
+        if not self._workload.server:
+            yield
+            return
+        with self._group() as group, self._job(group, self._workload.server) as server:
+            try:
+                self._await_ready(clients, server)
+                yield
+            except LinkOrderError as error:
+                status = server.process.poll()
+                report = server.error(describe_status(status) if status else "was the server")
+                raise LinkOrderError(f"{error}\n{report}") from None
+            if not group.stop(_SERVER_PATIENCE):
+                messages.warn(f"`{shlex.join(server.words)}` ignored SIGTERM, and was killed")
+            elif server.process.returncode not in _CLEAN_STOPS:
+                raise server.error(describe_status(server.process.returncode))
+
+    def _await_ready(self, group: ProcessGroup, server: "_Job") -> None:
+        deadline = time.monotonic() + self._workload.timeout
+        delay = 0.01
+        while self._workload.ready:
+            with self._job(group, self._workload.ready, watched=False) as probe:
+                if wait_for(probe.process, deadline - time.monotonic()) == 0:
+                    return
+                if server.process.poll():  # A server that detaches has status 0.
+                    raise LinkOrderError("the server ended before it was ready")
+                if time.monotonic() + delay >= deadline:
+                    raise probe.error(f"didn't succeed within {self._workload.timeout:g} s")
+            time.sleep(delay)
+            delay = min(2 * delay, 0.5)
+
+
+@dataclass(frozen=True)
+class _Job:
+    words: Words
+    process: "subprocess.Popen[bytes]"
+    log: int
+
+    def output(self) -> str:
+        start = max(0, os.fstat(self.log).st_size - _SHOWN_BYTES)
+        lines = os.pread(self.log, _SHOWN_BYTES, start).decode(errors="replace").splitlines()
+        return "".join(f"\n  {line}" for line in lines[-_SHOWN_LINES:])
+
+    def error(self, problem: str) -> LinkOrderError:
+        return LinkOrderError(f"`{shlex.join(self.words)}` {problem}{self.output()}")

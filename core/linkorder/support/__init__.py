@@ -1,0 +1,1 @@
+"""Plumbing that every part uses: files, messages, sizes and running tools."""
