@@ -68,7 +68,7 @@ def read_profile(source: Source) -> Profile:
     if head.startswith(MAGIC):
         return load_profile(source.path)
     module, _, reader = _recognise(source, head).partition(".")
-    profile: Profile = getattr(import_module(f"linkorder.profile.{module}"), reader)(source)
+    profile: Profile = getattr(import_module(f"linkorder.profile.formats.{module}"), reader)(source)
     if not profile.functions:
         hint = "" if module == "lists" else "; was the binary stripped, or the run too short?"
         raise source.error(f"it names no functions{hint}")
