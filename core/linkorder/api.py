@@ -14,7 +14,8 @@ from linkorder.compare.trial import compare_algorithms
 from linkorder.config.load import read_options
 from linkorder.config.values import assigned_values
 from linkorder.errors import LinkOrderError
-from linkorder.ordering.evidence import compute_order, gather_evidence
+from linkorder.ordering.compute import compute_order
+from linkorder.ordering.evidence import gather_evidence
 from linkorder.ordering.formats import FORMATS
 from linkorder.program.model import program_of_binary
 from linkorder.recorder.training import train_targets

@@ -10,7 +10,8 @@ import pytest
 from link.linking import c_functions, c_main, compile_all
 from linkorder.config import load_config
 from linkorder.errors import LinkOrderError
-from linkorder.ordering.evidence import compute_order, gather_evidence
+from linkorder.ordering.compute import compute_order
+from linkorder.ordering.evidence import gather_evidence
 from linkorder.ordering.formats import FORMATS
 from linkorder.profile.merge import merge_profiles
 from linkorder.profile.store import load_profile, save_profile

@@ -8,7 +8,8 @@ from typing import Any
 from linkorder import algorithms
 from linkorder.elf.file import ET_REL, MAGIC, ElfFile
 from linkorder.errors import ConfigError, UsageError
-from linkorder.ordering.evidence import compute_order, gather_evidence
+from linkorder.ordering.compute import compute_order
+from linkorder.ordering.evidence import gather_evidence
 from linkorder.ordering.formats import FORMATS
 from linkorder.program.model import program_of_binary
 from linkorder.program.objects import program_of_objects

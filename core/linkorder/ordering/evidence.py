@@ -1,12 +1,9 @@
-"""From a program and its profile files to an order. No linker runs here."""
+"""Reads the profile files of a program, and checks that they fit it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from linkorder import algorithms
-from linkorder.algorithms.problem import Clusters, Problem
 from linkorder.errors import LinkOrderError
 from linkorder.ordering.binding import Binding, bind
 from linkorder.profile.fit import STALE_BELOW, measure_fit
@@ -17,15 +14,10 @@ from linkorder.profile.names import some_of
 from linkorder.profile.read import read_profiles
 from linkorder.program.model import Program
 from linkorder.program.objects import open_sources
-from linkorder.support.sizes import size_class
 
 SECTIONS = "profile sections"
 SHORT_LIST = 20
 """An order list with fewer names is a person's, so unknown ones are slips, however many."""
-MANY_NODES = 500
-"""Smaller problems are solved so soon that nothing is done to avoid solving them again."""
-
-_CONTENT_WITH_ROUGH_SIZES = ("affinity", "startup", "exec-count", "user")
 
 
 @dataclass
@@ -85,38 +77,3 @@ def _percent(share: float) -> str:
 
 def _listed_name(function: FunctionId) -> str:
     return f"{function.name}/{function.duplicate}" if function.duplicate > 0 else function.name
-
-
-def uses_size_classes(problem: Problem, name: str) -> bool:
-    """Then the order outlasts most edits to profiled code. Call-graph orders have to be exact."""
-    if len(problem.sizes) < MANY_NODES:
-        return False
-    if name == "auto":
-        return bool(problem.windows or not problem.calls)
-    return name in _CONTENT_WITH_ROUGH_SIZES
-
-
-def problem_for(binding: Binding, name: str) -> Problem:
-    problem = binding.problem
-    if uses_size_classes(problem, name):
-        return replace(problem, sizes=list(map(size_class, problem.sizes)))
-    return problem
-
-
-def compute_order(binding: Binding, name: str, options: dict[str, Any]) -> tuple[str, Clusters]:
-    """The algorithm's name, with its choice if it is `auto`, and its order."""
-    problem = problem_for(binding, name)
-    if name == "auto":
-        from linkorder.algorithms.auto import choose
-
-        choice, clusters = choose(problem)
-        return f"{choice} (auto)", clusters
-    algorithm = algorithms.load(name)
-    try:
-        clusters = algorithm.order(problem, algorithm.options(**options))
-    except LinkOrderError as error:
-        raise LinkOrderError(f"{name} can't run: {error}") from None
-    placed = [node for cluster in clusters for node in cluster]
-    if len(set(placed).intersection(range(len(binding.nodes)))) != len(placed):
-        raise LinkOrderError(f"{name} returned a node twice, or one that doesn't exist")
-    return name, clusters

@@ -12,7 +12,8 @@ from linkorder.link.cache.order import ORDER_FILE, cached_order
 from linkorder.link.history import LastLink, state_folder
 from linkorder.link.replay import evidence_of, replay_probe
 from linkorder.ordering.binding import Binding
-from linkorder.ordering.evidence import Evidence, compute_order, gather_evidence
+from linkorder.ordering.compute import compute_order
+from linkorder.ordering.evidence import Evidence, gather_evidence
 from linkorder.program.model import program_of_binary
 from linkorder.report.figures import describe_layout, executions_of, too_small_to_gain
 from linkorder.report.functions import describe_functions, placed_units

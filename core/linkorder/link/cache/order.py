@@ -10,7 +10,7 @@ from linkorder.algorithms.problem import Clusters
 from linkorder.config import Settings
 from linkorder.link.cache.fingerprint import digest
 from linkorder.ordering.binding import Binding
-from linkorder.ordering.evidence import MANY_NODES, compute_order, problem_for
+from linkorder.ordering.compute import MANY_NODES, compute_order, problem_for
 from linkorder.support.files import write_atomically
 
 ORDER_FILE = "order.json"

@@ -4,7 +4,7 @@ from collections import Counter
 
 from linkorder.elf.functions import Function
 from linkorder.ordering.binding import Binding
-from linkorder.ordering.evidence import uses_size_classes
+from linkorder.ordering.compute import uses_size_classes
 from linkorder.profile.names import base_name
 from linkorder.program.model import InputSection
 

@@ -1,0 +1,50 @@
+"""Runs an algorithm on a profile that has been bound to a program."""
+
+from dataclasses import replace
+from typing import Any
+
+from linkorder import algorithms
+from linkorder.algorithms.problem import Clusters, Problem
+from linkorder.errors import LinkOrderError
+from linkorder.ordering.binding import Binding
+from linkorder.support.sizes import size_class
+
+MANY_NODES = 500
+"""Smaller problems are solved so soon that nothing is done to avoid solving them again."""
+
+_CONTENT_WITH_ROUGH_SIZES = ("affinity", "startup", "exec-count", "user")
+
+
+def uses_size_classes(problem: Problem, name: str) -> bool:
+    """Then the order outlasts most edits to profiled code. Call-graph orders have to be exact."""
+    if len(problem.sizes) < MANY_NODES:
+        return False
+    if name == "auto":
+        return bool(problem.windows or not problem.calls)
+    return name in _CONTENT_WITH_ROUGH_SIZES
+
+
+def problem_for(binding: Binding, name: str) -> Problem:
+    problem = binding.problem
+    if uses_size_classes(problem, name):
+        return replace(problem, sizes=list(map(size_class, problem.sizes)))
+    return problem
+
+
+def compute_order(binding: Binding, name: str, options: dict[str, Any]) -> tuple[str, Clusters]:
+    """The algorithm's name, with its choice if it is `auto`, and its order."""
+    problem = problem_for(binding, name)
+    if name == "auto":
+        from linkorder.algorithms.auto import choose
+
+        choice, clusters = choose(problem)
+        return f"{choice} (auto)", clusters
+    algorithm = algorithms.load(name)
+    try:
+        clusters = algorithm.order(problem, algorithm.options(**options))
+    except LinkOrderError as error:
+        raise LinkOrderError(f"{name} can't run: {error}") from None
+    placed = [node for cluster in clusters for node in cluster]
+    if len(set(placed).intersection(range(len(binding.nodes)))) != len(placed):
+        raise LinkOrderError(f"{name} returned a node twice, or one that doesn't exist")
+    return name, clusters
