@@ -1,6 +1,7 @@
-"""linkorder for Python programs. Every failure that a command would report is a `LinkOrderError`.
+"""linkorder's commands as Python functions. They raise `LinkOrderError` where a command would fail.
 
-`report` and `compare` change the process's folder while they link, so keep other threads still.
+`report` and `compare` change the working folder of the whole process while they link, so don't
+call them while other threads depend on it.
 """
 
 import os
@@ -52,7 +53,7 @@ def order(
     algorithm: str = "auto",
     options: Mapping[str, bool | int | float | str] | None = None,
 ) -> list[str]:
-    """The symbols of a linked binary, in the order that the profiles call for."""
+    """Returns the hot functions of a linked binary, in the order that the algorithm chooses."""
     with _file_errors():
         name = _algorithms.canonical_name(algorithm)
         assignments = [f"{key}={value}" for key, value in (options or {}).items()]
@@ -72,7 +73,7 @@ def train(build: StrPath, *targets: str) -> list[Path]:
 
 
 def report(build: StrPath, *targets: str) -> list[TargetReport]:
-    """What ordering gained for these targets of a build, or for all."""
+    """Returns what ordering gained for the named targets of a build, or for all its targets."""
     with _file_errors():
         return analysis.report_build(Path(build), targets)
 
@@ -80,7 +81,7 @@ def report(build: StrPath, *targets: str) -> list[TargetReport]:
 def report_binary(
     binary: StrPath, *profiles: StrPath, order: StrPath | None = None
 ) -> TargetReport:
-    """How a binary suits the profiles, and how it would under an order list."""
+    """Returns how well a binary suits the profiles, and how well it would if linked in `order`."""
     with _file_errors():
         return analysis.report_binary(
             Path(binary), _paths(profiles), Path(order) if order else None
@@ -95,7 +96,10 @@ def compare(
     algorithms: Sequence[str] = (),
     runs: int | None = None,
 ) -> Comparison:
-    """Times the target's workload, or `command`, under these algorithms or all."""
+    """Links the target with each of `algorithms`, or with all, and times a workload on each link.
+
+    The workload is `command`, or else the target's `train` commands.
+    """
     if isinstance(command, str) or isinstance(algorithms, str):
         raise TypeError("`command` and `algorithms` are lists of strings")
     with _file_errors():

@@ -1,4 +1,4 @@
-"""A report for other programs."""
+"""The report as JSON, for other programs to read."""
 
 import json
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from linkorder import __version__
 from linkorder.report.model import REASONS, TargetReport
 
 REPORT_VERSION = 1
-"""It rises when a field goes or changes its meaning."""
+"""Raise this when a field is removed or changes its meaning."""
 
 
 def render_json(reports: Sequence[TargetReport]) -> str:
@@ -18,6 +18,7 @@ def render_json(reports: Sequence[TargetReport]) -> str:
 
 
 def _target(report: TargetReport) -> dict[str, Any]:
+    """Cold functions are left out: a large program has a hundred thousand of them."""
     return vars(report) | {
         "clusters": [row._asdict() for row in report.clusters],
         "functions": [

@@ -1,4 +1,4 @@
-"""A report as one page, which needs no other file and no network."""
+"""The report as one HTML page, which needs no other file and no network."""
 
 import json
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ def render_html(reports: Sequence[TargetReport]) -> str:
         "facts": wording.facts_of,
     }
     data = {"reasons": REASONS, "targets": [_data_of(report) for report in reports]}
-    # Only `<` can end a script element, or start a comment in it.
+    # A function's name could hold `</script>` or `<!--`. Without `<`, it can't affect the HTML.
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     return environment.get_template("report.html").render(
         reports=reports,
@@ -44,7 +44,7 @@ def render_html(reports: Sequence[TargetReport]) -> str:
 
 
 def _data_of(report: TargetReport) -> dict[str, Any]:
-    """What the page's script draws. Most functions are cold, so their symbols are left out."""
+    """Returns the data for the page's script. To save space, cold functions have no symbol."""
     return {
         "layouts": [
             {"heat": layout.page_heat, "curve": layout.startup_curve}

@@ -1,4 +1,7 @@
-"""What a report holds. The JSON is these classes, field by field."""
+"""The contents of a report. The JSON report has the same fields as these classes.
+
+A function is *hot* if it is in the profile, and a page is hot if a hot function lies on it.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -6,6 +9,7 @@ from typing import Literal, NamedTuple
 from linkorder.report.statistics import Statistics
 
 Status = Literal["placed", "ran", "fixed", "skipped", "stayed", "carried", "cold", "gone"]
+"""What ordering did with a function."""
 
 REASONS: dict[Status, str] = {
     "placed": "placed",
@@ -20,48 +24,59 @@ REASONS: dict[Status, str] = {
 
 
 class FunctionRow(NamedTuple):
+    """One function of the program or of the profile."""
+
     name: str
-    """Demangled."""
+    """The demangled name."""
     symbol: str
     file: str
+    """The source file of a static function. It is empty for other functions."""
     status: Status
     size: int = 0
     executions: int = 0
-    """The profile's samples of it, or else its calls."""
+    """The profile's samples of the function or, in a profile without samples, the calls to it."""
     address: int | None = None
+    """The function's address in the `after` layout."""
     cluster: int | None = None
+    """An index into `TargetReport.clusters`."""
     new_pages: int = 0
-    """The pages that it is the first placed function on."""
+    """The number of pages on which this function is the first placed one."""
 
 
 class ClusterRow(NamedTuple):
+    """A group of functions that the ordering algorithm decided to keep together."""
+
     address: int
     size: int
     functions: int
     density: float
-    """Executions for each byte."""
+    """The executions of the cluster's functions, divided by its size in bytes."""
 
 
 @dataclass(frozen=True)
 class LayoutReport:
-    """How one layout suits the profile."""
+    """How well one layout of the code suits the profile."""
 
     hot_pages: int
     predicted_misses: int | None
-    """None unless the profile has windows."""
+    """Instruction-TLB misses. None unless the recorder made the profile."""
     statistics: Statistics
     page_heat: list[int]
-    """For each page of code, the executions of the hottest function on it."""
+    """For each page that holds code, the executions of the hottest function on it."""
     startup_curve: list[tuple[int, int]]
-    """Pairs of functions called so far and pages touched so far."""
+    """Points of the profile's first run: (functions called so far, pages touched so far)."""
     call_distances: list[tuple[int, int]]
-    """Pairs of a distance and the calls that go no further, but further than the one before."""
+    """A histogram of calls by distance: (a bucket's upper limit in bytes, its calls)."""
 
 
 @dataclass(frozen=True)
 class Freshness:
+    """How well the profile still fits the program."""
+
     source: str
+    """The names of the profile's files."""
     match_share: float
+    """The share of the profile's functions that the program still has, from 0 to 1."""
     functions: int
     warnings: list[str]
 
@@ -74,20 +89,21 @@ class TargetReport:
     algorithm: str = ""
     linker: str = ""
     problem: str = ""
-    """Why there are no figures."""
+    """Why the report has no figures. It is empty if there are figures."""
     profile: Freshness | None = None
     before: LayoutReport | None = None
+    """The plain link. None if the report is about one binary alone."""
     after: LayoutReport | None = None
     too_small: bool = False
-    """The hot code is too small for any order to save much time."""
+    """True if there is so little hot code that no order can save much time."""
     verdict: str = ""
     clusters: list[ClusterRow] = field(default_factory=list)
     functions: list[FunctionRow] = field(default_factory=list)
-    """The profile's functions by address, and then the others."""
+    """Hot functions by address, then cold ones, then those that only the profile has."""
 
     @property
     def layouts(self) -> dict[str, LayoutReport]:
-        """By column heading."""
+        """The layouts to show side by side, by their column headings."""
         if self.before and self.after:
             return {"before": self.before, "after": self.after}
         return {"as linked": self.after} if self.after else {}

@@ -1,4 +1,8 @@
-"""How well a layout suits a profile. The addresses may come from an order or a linked binary."""
+"""Statistics on how close together a layout keeps the functions that call each other.
+
+A layout is given as the start address of each node of a `Problem`. The addresses may be read from
+a linked binary, or worked out from an order.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +13,7 @@ from linkorder.program.placement import pages_of
 from linkorder.support.sizes import PAGE_SIZE
 
 CALL_RANGES = (64, PAGE_SIZE, 2 << 20)
-"""A cache line, a page and a huge page."""
+"""The call distances that matter to a processor: a cache line, a page and a huge page."""
 
 
 @dataclass(frozen=True)
@@ -17,34 +21,36 @@ class Statistics:
     hot_functions: int
     hot_bytes: int
     clusters: int | None
-    """None if the layout didn't come with any."""
+    """The number of clusters that the algorithm formed, or None if they aren't known."""
     total_calls: int
-    """Self-calls are left out, here and below: no order changes them."""
+    """Calls of a function to itself count in no figure, because no order changes them."""
     mean_call_distance: float | None
-    """Bytes from call site to callee, weighted by calls. None without calls."""
+    """The mean number of bytes from call site to callee. None if the profile has no calls."""
     share_within: dict[int, float]
-    """For each of `CALL_RANGES`, the share of calls that go no further. Empty without calls."""
+    """For each of `CALL_RANGES`, the share of calls that span at most that many bytes."""
 
 
 @dataclass(frozen=True)
 class Placement:
+    """Where one node lies."""
+
     node: int
     start: int
     size: int
     new_pages: range
-    """The numbers of the pages that it is the first hot function on: a border lies before each."""
+    """The numbers of the pages on which this node is the first hot one."""
 
 
 @dataclass(frozen=True)
 class ClusterDetail:
     size: int
     density: float
-    """Execution counts for each byte."""
+    """The executions of the cluster's nodes, divided by its size in bytes."""
     functions: list[Placement]
 
 
 def call_distances(problem: Problem, addresses: Sequence[int]) -> list[tuple[int, int]]:
-    """The distance and weight of each call to another function."""
+    """Returns (distance in bytes, number of calls) for each edge between two different nodes."""
     return [
         (abs(addresses[callee] - addresses[caller] - call_site(problem.sizes[caller])), weight)
         for caller, callee, weight in problem.calls
@@ -55,7 +61,6 @@ def call_distances(problem: Problem, addresses: Sequence[int]) -> list[tuple[int
 def layout_statistics(
     problem: Problem, addresses: Sequence[int], clusters: Clusters | None = None
 ) -> Statistics:
-    """`addresses` has each node's start."""
     hot = nodes_that_ran(problem)
     calls = call_distances(problem, addresses)
     total = sum(weight for _, weight in calls)
@@ -76,7 +81,10 @@ def layout_statistics(
 def layout_detail(
     problem: Problem, addresses: Sequence[int], clusters: Clusters | None = None
 ) -> list[ClusterDetail]:
-    """Each cluster with its functions. Without clusters, the hot functions by address are one."""
+    """Returns each cluster's size and density, and where its functions lie.
+
+    Without `clusters`, all hot functions count as one cluster, in the order of their addresses.
+    """
     if clusters is None:
         clusters = [sorted(nodes_that_ran(problem), key=addresses.__getitem__)]
     placements = {}

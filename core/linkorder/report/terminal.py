@@ -1,4 +1,4 @@
-"""A report's summary, as text."""
+"""Prints the summary of a report on the terminal."""
 
 import os
 import sys
@@ -16,7 +16,10 @@ TREND_STYLES = {1: "green", 0: "", -1: "red"}
 
 
 def open_console() -> Console:
-    """Text is never markup, lines stay whole, and NO_COLOR turns bold off too."""
+    """Returns a console that prints names exactly as they are, with no markup or wrapping.
+
+    By itself, rich still prints bold text under NO_COLOR, so all styles are turned off here.
+    """
     return Console(
         markup=False,
         emoji=False,
@@ -30,7 +33,7 @@ def open_console() -> Console:
 def print_table(
     console: Console, headings: Sequence[str], rows: Iterable[Sequence[str | Text]]
 ) -> None:
-    """Names on the left, and figures on the right."""
+    """The first column holds names and is aligned left. The others are aligned right."""
     table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
     for number, heading in enumerate(headings):
         table.add_column(heading, justify="right" if number else "left", overflow="fold")

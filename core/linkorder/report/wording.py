@@ -1,22 +1,24 @@
-"""Figures as the terminal and the page both show them."""
+"""Turns a report's numbers into the text that the terminal and the HTML page both show."""
 
 import math
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from linkorder.report.model import REASONS, LayoutReport, TargetReport
+from linkorder.report.model import REASONS, TargetReport
 from linkorder.report.statistics import CALL_RANGES
 from linkorder.support.messages import count
 
 
 class Figure(NamedTuple):
+    """One row of the before-and-after table."""
+
     label: str
     values: list[str]
     """One for each layout."""
     change: str
     trend: int
-    """1 for better, and -1 for worse."""
+    """1 if the order made the figure better, -1 if worse, and otherwise 0."""
 
 
 def size(number: float) -> str:
@@ -27,45 +29,46 @@ def size(number: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Rounded down, so that only all is 100%."""
+    """Rounds down, so that 99.99% doesn't show as 100%."""
     return f"{math.floor(round(share * 1000, 6)) / 10:g}%"
 
 
 def figures_of(report: TargetReport) -> list[Figure]:
-    """Those that the profile holds enough for."""
-    layouts = list(report.layouts.values())
-    figures = []
-
-    def add(
-        label: str, value_of: Callable[[LayoutReport], float | None], show: Callable[[float], str]
-    ) -> None:
-        values = [value for value in map(value_of, layouts) if value is not None]
-        if not values:
-            return
-        rise, change, trend = values[-1] - values[0], "", 0
-        if values[1:] and show is percent:
-            trend = round(rise * 100)
-            change = f"{trend:+} pp"
-        elif values[1:] and values[0]:
-            trend = -round(rise / values[0] * 100)
-            change = f"{-trend:+}%"
-        shown = list(map(show, values))
-        figures.append(Figure(label, shown, change if trend else "", max(-1, min(trend, 1))))
-
-    def add_share(limit: int) -> None:
-        label = f"calls within {size(limit)}"
-        add(label, lambda layout: layout.statistics.share_within.get(limit), percent)
-
-    add("hot pages", lambda layout: layout.hot_pages, "{:,}".format)
-    add("predicted iTLB misses", lambda layout: layout.predicted_misses, "{:,}".format)
-    add("mean call distance", lambda layout: layout.statistics.mean_call_distance, size)
+    """Returns the rows of the before-and-after table that the profile has the data for."""
+    layouts = report.layouts.values()
+    statistics = [layout.statistics for layout in layouts]
+    figures = [
+        _cost("hot pages", [layout.hot_pages for layout in layouts]),
+        _cost("predicted iTLB misses", [layout.predicted_misses for layout in layouts]),
+        _cost("mean call distance", [one.mean_call_distance for one in statistics], size),
+    ]
     for limit in CALL_RANGES:
-        add_share(limit)
-    return figures
+        shares = [one.share_within[limit] for one in statistics if one.share_within]
+        figures.append(_share(f"calls within {size(limit)}", shares))
+    return [figure for figure in figures if figure.values]
+
+
+def _cost(
+    label: str, costs: list[float | None], show: Callable[[float], str] = "{:,}".format
+) -> Figure:
+    """A figure for which less is better. Its change is in percent."""
+    known = [cost for cost in costs if cost is not None]
+    rise = round((known[-1] / known[0] - 1) * 100) if known and known[0] else 0
+    return Figure(label, list(map(show, known)), f"{rise:+}%" if rise else "", _sign(-rise))
+
+
+def _share(label: str, shares: list[float]) -> Figure:
+    """A figure for which more is better. Its change is in percentage points."""
+    rise = round((shares[-1] - shares[0]) * 100) if shares else 0
+    return Figure(label, list(map(percent, shares)), f"{rise:+} pp" if rise else "", _sign(rise))
+
+
+def _sign(number: int) -> int:
+    return max(-1, min(number, 1))
 
 
 def facts_of(report: TargetReport) -> list[tuple[str, str]]:
-    """What the layouts have in common."""
+    """Returns (label, text) for the facts that hold both before and after ordering."""
     if not report.after or not report.profile:
         return []
     statistics, profile = report.after.statistics, report.profile
