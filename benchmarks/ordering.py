@@ -8,7 +8,8 @@ import statistics
 from functools import partial
 from pathlib import Path
 
-from linkorder.compare.paired import Sample, interleave, measure_command, paired_ratio
+from linkorder.compare.paired import measure_rivals, paired_ratio
+from linkorder.compare.sample import Sample, measure_command
 from programs import PROGRAMS
 from simulation import Counts, simulate
 from variants import Variant, pgo_variants, plain_variants
@@ -42,10 +43,10 @@ def _report(name: str, variants: list[Variant], work: Path, rounds: int) -> floa
     if changed := [variant for variant in outputs if outputs[variant] != outputs["plain"]]:
         raise SystemExit(f"{name} prints something else with {changed}")
     counts = {v.name: simulate(v.binary, v.unseen, work / "counts") for v in variants}
-    samples = interleave(
+    samples = measure_rivals(
         {v.name: partial(measure_command, v.unseen.command(v.binary), work) for v in variants},
-        rounds,
-    )
+        rounds=rounds,
+    ).samples
     seconds = {variant: [run.seconds for run in runs] for variant, runs in samples.items()}
 
     held_out = ", held out" if PROGRAMS[name].held_out else ""

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from scipy.stats import spearmanr
+import numpy as np
 
 import programs
 from linkorder import algorithms, api
@@ -29,8 +29,8 @@ def main() -> None:
         simulated = int(built.unseen.run(binary, [str(HERE / "itlb-misses")]))
         rows.append((layout.predicted_misses, simulated))
         print(f"| `{name}` | {layout.predicted_misses:,} | {simulated:,} |", flush=True)
-    predicted, measured = zip(*rows, strict=True)
-    print(f"Rank correlation: {spearmanr(predicted, measured).statistic:.2f}")
+    ranks = np.argsort(np.argsort(rows, axis=0), axis=0)
+    print(f"Rank correlation: {np.corrcoef(ranks.T)[0, 1]:.2f}")
 
 
 if __name__ == "__main__":

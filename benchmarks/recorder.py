@@ -22,7 +22,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from linkorder.compare.paired import Sample
+from linkorder.compare.sample import Sample
 from linkorder.profile.model import Profile
 from linkorder.profile.store import save_profile
 from linkorder.recorder.recording import describe, recording

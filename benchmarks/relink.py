@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from linkorder.compare.paired import Sample, median_sample
+from linkorder.compare.sample import Sample, median_sample
 from linkorder.link.history import read_history
 from programs import HERE, run
 from timing import BARE_PYTHON, LINKORDER, measure

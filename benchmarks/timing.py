@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from linkorder.compare.paired import Sample, measure_command
+from linkorder.compare.sample import Sample, measure_command
 
 LINKORDER = str(Path(sys.executable).with_name("linkorder"))
 BARE_PYTHON = (sys.executable, "-c", "pass")

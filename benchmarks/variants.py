@@ -10,7 +10,7 @@ from typing import NamedTuple
 import peers
 import programs
 from linkorder.build.compilers import identify
-from linkorder.compare.paired import Sample, measure_command, measure_workload
+from linkorder.compare.sample import Sample, measure_command, measure_workload
 from linkorder.profile.store import load_profile
 from linkorder.recorder.workload import Words
 from linkorder.recorder.workload import Workload as Steps

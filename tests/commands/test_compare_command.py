@@ -23,7 +23,7 @@ def compare(folder, *command, algorithms=("startup",)):
 
 def test_it_recommends_a_line_and_leaves_the_build_alone(project):
     before = snapshot(project)
-    result = linkorder("compare", "app", "--runs", "3", cwd=project)
+    result = linkorder("compare", "app", "--runs", "9", cwd=project)
     assert snapshot(project) == before
     for name in ("auto", "affinity", "startup", "cdsort", "hfsort+", "pettis-hansen", "random"):
         assert name in result.stdout

@@ -1,18 +1,13 @@
 import math
+import os
 import random
 import sys
 
 import pytest
-from scipy import stats
 
-from linkorder.compare.paired import (
-    Sample,
-    interleave,
-    measure_command,
-    measure_workload,
-    paired_ratio,
-)
+from linkorder.compare.paired import measure_rivals, paired_ratio
 from linkorder.compare.ranking import Candidate, rank
+from linkorder.compare.sample import Sample, measure_command, measure_workload
 from linkorder.recorder.workload import Workload
 from support import run
 
@@ -43,19 +38,74 @@ def test_a_servers_memory_counts(tmp_path):
 
 def test_each_round_runs_everyone_in_a_new_order():
     log = []
-    samples = interleave({name: lambda n=name: log.append(n) or n for name in "abc"}, 20)
-    assert samples == {name: [name] * 20 for name in "abc"}
-    rounds = {"".join(log[at : at + 3]) for at in range(0, 60, 3)}
+    rivals = {name: lambda n=name: log.append(n) or Sample(ord(n), 0, 0) for name in "abc"}
+    samples = measure_rivals(rivals, rounds=20).samples
+    assert samples == {name: [Sample(ord(name), 0, 0)] * 20 for name in "abc"}
+    assert log[:3] == list("abc"), "the warm-up"
+    rounds = {"".join(log[at : at + 3]) for at in range(3, 63, 3)}
     assert len(rounds) > 3 and all(sorted(order) == list("abc") for order in rounds)
 
 
-def test_the_interval_is_that_of_a_paired_t_test():
-    draw = random.Random(1).lognormvariate
-    a, b = ([draw(0, 0.2) for _ in range(12)] for _ in "ab")
-    test = stats.ttest_rel(list(map(math.log, a)), list(map(math.log, b)))
-    for comparisons in (1, 5):
-        expected = map(math.exp, test.confidence_interval(1 - 0.05 / comparisons))
-        assert paired_ratio(a, b, comparisons)[1:] == pytest.approx(tuple(expected))
+def noisy_rivals(noise, count=2):
+    draw = random.Random(0).lognormvariate
+    return {str(name): lambda: Sample(draw(0, noise), 0, 0) for name in range(count)}
+
+
+def test_rounds_go_on_until_the_interval_is_tight():
+    rounds = []
+    for noise in (0.0001, 0.005, 0.02):
+        measurement = measure_rivals(noisy_rivals(noise), seconds=math.inf)
+        ratio = measurement.ratio("1", "0")
+        assert ratio.high - ratio.low <= 0.006
+        rounds.append(len(measurement.samples["0"]))
+    assert 10 == rounds[0] < rounds[1] < rounds[2]
+
+
+@pytest.mark.parametrize(("rivals", "rounds"), [(2, 10), (40, 11)])
+def test_when_time_is_up_there_are_just_enough_rounds_for_intervals(rivals, rounds):
+    assert len(measure_rivals(noisy_rivals(0.5, rivals), seconds=0).samples["0"]) == rounds
+
+
+SPIN = "while time.process_time() < 0.15: pass"
+SPIN_TWICE = f"child = os.fork()\n{SPIN}\nchild and os.wait()"
+WORKLOADS = {
+    "serial": SPIN,
+    "parallel": SPIN_TWICE,
+    "parallel, and mostly asleep": f"time.sleep(0.4)\n{SPIN_TWICE}",
+}
+
+
+@pytest.mark.parametrize("kind", WORKLOADS)
+def test_only_a_serial_workload_is_pinned(kind, tmp_path):
+    allowed = os.sched_getaffinity(0)
+    note = "open('processors', 'w').write(str(len(os.sched_getaffinity(0))))"
+    command = [sys.executable, "-S", "-c", f"import os, time\n{WORKLOADS[kind]}\n{note}"]
+    measurement = measure_rivals({"only": lambda: measure_command(command, tmp_path)}, rounds=1)
+    assert measurement.is_pinned == (kind == "serial")
+    assert int((tmp_path / "processors").read_text()) == (1 if kind == "serial" else len(allowed))
+    assert os.sched_getaffinity(0) == allowed
+
+
+@pytest.mark.parametrize(
+    ("count", "low", "high"), [(5, 0, math.inf), (6, 1, 6), (10, 2, 9), (20, 6, 15), (100, 40, 61)]
+)
+def test_the_interval_has_the_ranks_of_the_sign_tests_tables(count, low, high):
+    values = random.Random(0).sample(range(1, count + 1), count)
+    assert paired_ratio(values, [1] * count) == ((count + 1) / 2, low, high)
+
+
+def test_the_interval_holds_the_true_ratio_despite_disturbed_runs():
+    chance = random.Random(1)
+
+    def run_time(true_time):
+        return true_time * chance.lognormvariate(0, 0.01) * chance.choices([1, 3], [9, 1])[0]
+
+    ratios = [
+        paired_ratio([run_time(0.9) for _ in range(60)], [run_time(1) for _ in range(60)])
+        for _ in range(500)
+    ]
+    assert 470 <= sum(ratio.low <= 0.9 <= ratio.high for ratio in ratios) < 500
+    assert all(abs(ratio.value - 0.9) < 0.01 for ratio in ratios)
 
 
 def ranked(rivals, current="auto", seed=0, pages=5000):

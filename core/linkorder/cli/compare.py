@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="may be repeated; default: all that the profile allows",
     )
-    add("--runs", type=int, metavar="N", help="of each link; default: 10 to 40, to fill a minute")
+    add("--runs", type=int, metavar="N", help="of each link; default: until precise, or a minute")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -85,9 +85,12 @@ def _print(target: str, comparison: "Comparison") -> None:
 def _row(candidate: "Candidate") -> list[str]:
     from linkorder.report.wording import size
 
-    seconds, faults, peak, _ = candidate.median
+    median = candidate.median
+    seconds, faults, peak = median.seconds, median.faults, median.peak_bytes
     change = ""
-    if candidate.time_ratio:
+    if candidate.time_ratio and not candidate.time_ratio.low:
+        change = f"{candidate.time_ratio.value - 1:+.1%} (too few runs)"
+    elif candidate.time_ratio:
         change = "{:+.1%} ({:+.1%}, {:+.1%})".format(*(part - 1 for part in candidate.time_ratio))
     return [
         candidate.algorithms[0],

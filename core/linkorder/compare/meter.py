@@ -9,8 +9,11 @@ import signal
 import sys
 import time
 
+_BLOCK_BYTES = 512
+
 
 def main(log: str, program: str, *words: str) -> int:
+    # A child that does nothing shows how much of a peak is inherited from this script.
     if not (idle := os.fork()):
         os._exit(0)
     floor = os.wait4(idle, 0)[2].ru_maxrss
@@ -28,8 +31,9 @@ def main(log: str, program: str, *words: str) -> int:
     seconds = time.perf_counter() - start
     peak = usage.ru_maxrss * 1024 if usage.ru_maxrss > 1.5 * floor else 0
     faults = usage.ru_minflt + usage.ru_majflt
+    cpu_seconds = usage.ru_utime + usage.ru_stime
     with open(log, "a") as file:
-        print(seconds, faults, peak, usage.ru_utime + usage.ru_stime, file=file)
+        print(seconds, faults, peak, cpu_seconds, usage.ru_inblock * _BLOCK_BYTES, file=file)
     code = os.waitstatus_to_exitcode(status)
     return 128 - code if code < 0 else code
 

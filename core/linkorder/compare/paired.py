@@ -1,96 +1,117 @@
-"""Paired measurement: run rivals in turn, so that a machine's drift hits all of them alike."""
+"""Paired measurement: rivals run in turn, so that a machine's drift hits all of them alike.
+
+Each round runs every rival once, in a new order. A rival's result is the median of its ratios to
+the baseline's time in the same round. Unlike a mean, that isn't moved by a few disturbed runs.
+"""
 
 import math
-import os
 import random
-import shutil
 import statistics
-import sys
-import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
-from linkorder.errors import LinkOrderError
-from linkorder.recorder.workload import Runner, Words, Workload
+from linkorder.compare.pinning import on_one_processor, runs_serially
+from linkorder.compare.sample import Sample
 from linkorder.support import messages
 
 CONFIDENCE = 0.95
+TIGHT_MARGIN = 0.003
+"""How far each way an interval may reach and still count as tight."""
+DEFAULT_SECONDS = 60.0
 
-_METER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("meter.py")))
-
-
-class Sample(NamedTuple):
-    """One run, with the processes that it waited for."""
-
-    seconds: float
-    faults: int
-    peak_bytes: int
-    """Of the largest process. 0 if it is too small to tell from the meter's own few megabytes."""
-    cpu_seconds: float = 0.0
+_FEWEST_ROUNDS = 10
 
 
 class Ratio(NamedTuple):
-    """A geometric mean, and its confidence interval."""
+    """A median ratio and its confidence interval. With too few pairs that is 0 to infinity."""
 
     value: float
     low: float
     high: float
 
 
-def measure_command(
-    words: Words, folder: Path, environment: Mapping[str, str] | None = None
-) -> Sample:
-    """The command's output is dropped, unless it fails."""
-    return measure_workload(Workload(folder, [words], (), (), math.inf), environment)
+class Measurement(NamedTuple):
+    samples: dict[str, list[Sample]]
+    """Each rival's runs, one for each round."""
+    is_pinned: bool
+
+    def ratio(self, rival: str, baseline: str, comparisons: int = 1) -> Ratio:
+        """The time of `rival` over that of `baseline`."""
+        times = [sample.seconds for sample in self.samples[rival]]
+        baseline_times = [sample.seconds for sample in self.samples[baseline]]
+        return paired_ratio(times, baseline_times, comparisons)
 
 
-def measure_workload(workload: Workload, environment: Mapping[str, str] | None = None) -> Sample:
-    """The times are those of the commands. Faults and memory include the server's."""
-    with tempfile.NamedTemporaryFile("r") as clients, tempfile.NamedTemporaryFile("r") as server:
+def measure_rivals(
+    rivals: Mapping[str, Callable[[], Sample]],
+    *,
+    seconds: float = DEFAULT_SECONDS,
+    margin: float = TIGHT_MARGIN,
+    rounds: int | None = None,
+    may_pin: bool = True,
+) -> Measurement:
+    """Warms the rivals up, and runs them in rounds. The first rival is the baseline.
 
-        def launch(words: Words, _: Path) -> tuple[str, Words]:
-            log = server if words is workload.server else clients
-            program = words[0] if os.sep in words[0] else shutil.which(words[0])
-            if program is None:
-                raise LinkOrderError(f"can't run {words[0]}: it isn't on PATH")
-            return _METER[0], [*_METER, log.name, program, *words]
+    It stops when every interval is within `margin` each way, or after `seconds`, but not before
+    the tenth round. `rounds` fixes the number instead. Whether a rival looks faster plays no part
+    in stopping, since to stop at a good result would make the intervals lie.
+    """
+    deadline = time.monotonic() + seconds
+    with messages.progress("warming up"):
+        is_serial = [runs_serially(run) for run in rivals.values()]
+    # The rivals do the same work, so a majority outvotes one disturbed run.
+    is_pinned = may_pin and 2 * sum(is_serial) > len(is_serial)
+    measurement = Measurement({name: [] for name in rivals}, is_pinned)
 
-        Runner(workload, environment or {}, launch).run()
-        timed = [line.split() for line in clients]
-        rows = timed + [line.split() for line in server]
-    return Sample(
-        sum(float(row[0]) for row in timed),
-        sum(int(row[1]) for row in rows),
-        max(int(row[2]) for row in rows),
-        sum(float(row[3]) for row in timed),
-    )
+    def is_finished(done: int) -> bool:
+        if rounds is not None:
+            return done >= rounds
+        if done < _FEWEST_ROUNDS:
+            return False
+        widest = _widest_margin(measurement)
+        return widest <= margin or (time.monotonic() >= deadline and widest < math.inf)
 
-
-def median_sample(samples: Iterable[Sample]) -> Sample:
-    return Sample(*map(statistics.median_low, zip(*samples, strict=True)))
-
-
-def interleave(rivals: Mapping[str, Callable[[], Sample]], rounds: int) -> dict[str, list[Sample]]:
-    """Each round runs every rival once, in a new order. Warming up is left to the caller."""
-    samples: dict[str, list[Sample]] = {name: [] for name in rivals}
     shuffler = random.Random(0)
-    for number in range(1, rounds + 1):
-        with messages.progress(f"measuring, round {number} of {rounds}"):
-            for name in shuffler.sample(list(rivals), len(rivals)):
-                samples[name].append(rivals[name]())
-    return samples
+    done = 0
+    with on_one_processor() if is_pinned else nullcontext():
+        while not is_finished(done):
+            done += 1
+            with messages.progress(f"measuring, round {done}"):
+                for name in shuffler.sample(list(rivals), len(rivals)):
+                    measurement.samples[name].append(rivals[name]())
+    return measurement
+
+
+def _widest_margin(measurement: Measurement) -> float:
+    baseline, *others = measurement.samples
+    ratios = [measurement.ratio(name, baseline, len(others)) for name in others]
+    return max(((ratio.high - ratio.low) / 2 for ratio in ratios), default=0.0)
 
 
 def paired_ratio(values: Sequence[float], baseline: Sequence[float], comparisons: int = 1) -> Ratio:
-    """Student's interval for the logarithms of at least two pairs' ratios.
+    """The median of the pairs' ratios, with an interval that assumes nothing about their spread.
 
-    It is widened so that `comparisons` such intervals all hold at once (Bonferroni).
+    The interval is widened so that `comparisons` of them all hold at once (Bonferroni).
     """
-    from scipy.special import stdtrit
+    ratios = sorted(value / base for value, base in zip(values, baseline, strict=True))
+    rank = _lower_rank(len(ratios), (1 - CONFIDENCE) / (2 * comparisons))
+    if not rank:
+        return Ratio(statistics.median(ratios), 0.0, math.inf)
+    return Ratio(statistics.median(ratios), ratios[rank - 1], ratios[-rank])
 
-    logs = [math.log(value / base) for value, base in zip(values, baseline, strict=True)]
-    quantile = float(stdtrit(len(logs) - 1, 1 - (1 - CONFIDENCE) / (2 * comparisons)))
-    mean = statistics.fmean(logs)
-    margin = quantile * statistics.stdev(logs) / math.sqrt(len(logs))
-    return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(min(mean + margin, 700)))
+
+def _lower_rank(count: int, risk: float) -> int:
+    """The largest k for which the true median lies below the kth smallest of `count` values with
+    a chance of at most `risk`.
+
+    That happens when fewer than k values fall below the median, and each does so with even odds.
+    """
+    all_outcomes = 1 << count
+    rank, with_exactly_rank_below, with_at_most_rank_below = 0, 1, 1
+    while with_at_most_rank_below / all_outcomes <= risk:
+        with_exactly_rank_below = with_exactly_rank_below * (count - rank) // (rank + 1)
+        with_at_most_rank_below += with_exactly_rank_below
+        rank += 1
+    return rank

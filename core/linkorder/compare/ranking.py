@@ -3,7 +3,8 @@
 import statistics
 from dataclasses import dataclass, field
 
-from linkorder.compare.paired import Ratio, Sample, median_sample, paired_ratio
+from linkorder.compare.paired import Ratio, paired_ratio
+from linkorder.compare.sample import Sample, median_sample
 from linkorder.report.figures import too_small_to_gain
 
 PLAIN = "none"

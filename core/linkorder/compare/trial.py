@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from linkorder import algorithms
-from linkorder.compare.paired import Sample, interleave, measure_workload
+from linkorder.compare.paired import measure_rivals
 from linkorder.compare.ranking import PLAIN, Candidate, Comparison, rank
+from linkorder.compare.sample import Sample, measure_workload
 from linkorder.compare.stand_ins import StandIns, stand_ins_for
 from linkorder.config import Command, Settings, load_config
 from linkorder.errors import LinkOrderError, UsageError
@@ -23,8 +24,6 @@ from linkorder.report.targets import choose_targets
 from linkorder.support import messages
 
 FEWEST_RUNS = 3
-DEFAULT_RUNS = range(10, 41)
-DEFAULT_SECONDS = 60
 
 
 def compare_algorithms(
@@ -36,7 +35,7 @@ def compare_algorithms(
 ) -> Comparison:
     """`command` stands for the target's workload, and `names` for every algorithm."""
     if runs is not None and runs < FEWEST_RUNS:
-        raise UsageError(f"an interval needs at least {FEWEST_RUNS} runs")
+        raise UsageError(f"a comparison needs at least {FEWEST_RUNS} runs")
     [(record, settings)] = choose_targets(build, [target])
     wanted = [algorithms.canonical_name(name) for name in names] or [
         name for name in algorithms.names() if name != "user" or settings.order
@@ -48,19 +47,15 @@ def compare_algorithms(
 
         def run(link: Path) -> Sample:
             stand_ins.install(link)
-            return measure_workload(workload)
-
-        seconds = 0.0
-        for link, candidate in links.items():
-            name = candidate.algorithms[0]
-            with messages.progress(f"warming up {name}"), stand_ins.expecting_use(link):
+            with stand_ins.expecting_use(link):
                 try:
-                    seconds += run(link).seconds
+                    return measure_workload(workload)
                 except LinkOrderError as error:
+                    name = links[link].algorithms[0]
                     raise LinkOrderError(f"with `algorithm: {name}`, {error}") from None
-        # The number is fixed beforehand: to stop at a good result would make the intervals lie.
-        rounds = runs or min(DEFAULT_RUNS, key=lambda n: abs(n * seconds - DEFAULT_SECONDS))
-        samples = interleave({link.name: partial(run, link) for link in links}, rounds)
+
+        rivals = {link.name: partial(run, link) for link in links}
+        samples = measure_rivals(rivals, rounds=runs, may_pin=not workload.server).samples
     candidates = [replace(one, samples=samples[link.name]) for link, one in links.items()]
     entry = load_config(Path(record.config)).entry_for(target) or target
     return rank(entry, candidates, skipped, settings.algorithm)
