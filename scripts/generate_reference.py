@@ -5,24 +5,16 @@ import re
 from collections.abc import Iterable
 from dataclasses import MISSING, Field, fields
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 from linkorder import algorithms
-from linkorder.config import Command, Settings, load
+from linkorder.config import Settings, load
 from linkorder.config.schema import render_schema
+from linkorder.config.value_types import type_of
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_TYPE_NAMES = {
-    str: "text",
-    int: "whole number",
-    float: "number",
-    bool: "`true` or `false`",
-    Path: "path",
-    Command: "command",
-}
 
 
 def generated_files() -> dict[Path, str]:
@@ -41,7 +33,7 @@ def _settings(settings: type, heading: str) -> str:
     rows = (
         [
             f"`{field.name}`",
-            _type(field.type) + _range(field),
+            type_of(field).description,
             _default(field),
             field.metadata["doc"],
         ]
@@ -68,24 +60,6 @@ def _limits() -> str:
         ["Values, with YAML aliases expanded", f"{load.MAX_VALUES:,}"],
     ]
     return _table(["What", "Limit"], rows)
-
-
-def _type(kind: Any) -> str:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin is UnionType:
-        return _type(arguments[0])
-    if origin is tuple:
-        return f"{_type(arguments[0])}, or a list of them"
-    if origin is Literal:
-        return " or ".join(f"`{word}`" for word in arguments)
-    return "mapping" if origin is dict else _TYPE_NAMES[kind]
-
-
-def _range(field: "Field[Any]") -> str:
-    minimum, maximum = field.metadata["minimum"], field.metadata["maximum"]
-    if minimum is None:
-        return "" if maximum is None else f", at most {maximum}"
-    return f", at least {minimum}" if maximum is None else f", {minimum} to {maximum}"
 
 
 def _default(field: "Field[Any]") -> str:

@@ -9,6 +9,7 @@ import yaml
 
 from linkorder import algorithms
 from linkorder.config.model import Config, Settings
+from linkorder.config.value_types import type_of
 from linkorder.config.values import NO_BREAK_SPACE, Value
 from linkorder.errors import ConfigError, UsageError
 
@@ -17,7 +18,19 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 1_000_000
 
-_FIELDS = {field.name: field for field in fields(Settings)}
+_TYPES = {field.name: type_of(field) for field in fields(Settings)}
+
+
+class _PythonLoader(yaml.SafeLoader):
+    """For a PyYAML without libyaml. Like libyaml, it allows tabs after a key or a value."""
+
+    def scan_to_next_token(self) -> None:
+        while self.peek() in " \t" and (self.flow_level or not self.allow_simple_key):
+            self.forward()
+        super().scan_to_next_token()
+
+
+_LOADER = getattr(yaml, "CSafeLoader", _PythonLoader)
 
 
 def find_config(start: Path) -> Path:
@@ -39,10 +52,11 @@ def load_config(path: Path) -> Config:
 
 
 def read_options(algorithm: str, options: Value) -> dict[str, Any]:
-    known = {field.name: field for field in fields(algorithms.load(algorithm).options)}
+    """Checks `options` against those that the algorithm declares, and returns their values."""
+    known = {field.name: type_of(field) for field in fields(algorithms.load(algorithm).options)}
     if not known and options.mapping():
         options.fail(f"the {algorithm} algorithm has no options")
-    return {name: value.read_field(known[name]) for name, value in options.mapping(known).items()}
+    return {name: known[name].read(value) for name, value in options.mapping(known).items()}
 
 
 def _parse(path: Path) -> yaml.Node | None:
@@ -52,7 +66,7 @@ def _parse(path: Path) -> yaml.Node | None:
         if len(data) > MAX_BYTES:
             raise ConfigError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
         _check_limits(path, data)
-        node: yaml.Node | None = yaml.compose(data, yaml.CSafeLoader)
+        node: yaml.Node | None = yaml.compose(data, _LOADER)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -64,11 +78,15 @@ def _parse(path: Path) -> yaml.Node | None:
 
 
 def _check_limits(path: Path, data: bytes) -> None:
-    """libyaml's composer recurses on the C stack, and aliases of aliases multiply our own work."""
+    """Refuses a file that is nested too deeply, or that its aliases make too large.
+
+    Deep nesting would overflow libyaml's stack. Aliases of aliases let a few lines stand for
+    billions of values, each of which we would visit.
+    """
     values = 0
     opened: list[tuple[str | None, int]] = []
     sizes: dict[str | None, int] = {}
-    for event in yaml.parse(data, yaml.CSafeLoader):
+    for event in yaml.parse(data, _LOADER):
         values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, values))
@@ -98,17 +116,17 @@ def _syntax_message(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> str
 
 def _read_targets(root: Value) -> dict[str, Settings]:
     for name, value in root.mapping().items():
-        if name in _FIELDS:
+        if name in _TYPES:
             value.fail("this key belongs under `defaults:` or a target")
     sections = root.mapping(("defaults", "targets"))
-    defaults = sections["defaults"].mapping(_FIELDS) if "defaults" in sections else {}
+    defaults = sections["defaults"].mapping(_TYPES) if "defaults" in sections else {}
     default_algorithm = _read_settings(defaults).algorithm
     targets = {}
     for name, entry in (sections["targets"].mapping() if "targets" in sections else {}).items():
-        own = entry.mapping(_FIELDS)
+        own = entry.mapping(_TYPES)
         values = defaults | own
         if "options" not in own and _read_algorithm(values) != default_algorithm:
-            values.pop("options", None)  # They are another algorithm's.
+            values.pop("options", None)  # The default options suit only the default algorithm.
         targets[name] = _read_settings(values)
         _check_together(entry, targets[name])
     return targets
@@ -118,7 +136,7 @@ def _read_settings(values: dict[str, Value]) -> Settings:
     algorithm = _read_algorithm(values)
     options = read_options(algorithm, values["options"]) if "options" in values else {}
     rest = {
-        name: value.read_field(_FIELDS[name])
+        name: _TYPES[name].read(value)
         for name, value in values.items()
         if name not in ("algorithm", "options")
     }
@@ -129,12 +147,13 @@ def _read_algorithm(values: dict[str, Value]) -> str:
     if "algorithm" not in values:
         return Settings.algorithm
     try:
-        return algorithms.canonical_name(values["algorithm"].read_field(_FIELDS["algorithm"]))
+        return algorithms.canonical_name(_TYPES["algorithm"].read(values["algorithm"]))
     except UsageError as error:
         values["algorithm"].fail(str(error))
 
 
 def _check_together(entry: Value, settings: Settings) -> None:
+    """Checks the rules that involve more than one key."""
     if settings.algorithm == "user" and not settings.order:
         entry.fail("the user algorithm needs `order: FILE`")
     if settings.order and settings.algorithm not in ("user", "none"):

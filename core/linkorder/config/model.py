@@ -45,7 +45,7 @@ class Settings:
         return bool(self.train) and self.algorithm not in ("none", "user")
 
     def files(self) -> tuple[Path, ...]:
-        """The files that the order comes from. They may not exist yet."""
+        """The profiles or the order file that the order comes from. They may not exist yet."""
         if self.algorithm == "none":
             return ()
         return (self.order,) if self.algorithm == "user" and self.order else self.profile
@@ -53,13 +53,15 @@ class Settings:
 
 @dataclass(frozen=True)
 class Config:
+    """A loaded `linkorder.yaml`. An entry is a key under `targets`: a name or a glob."""
+
     path: Path
     """Absolute, as are the paths in the settings."""
     targets: dict[str, Settings] = field(default_factory=dict)
-    """By name or glob, with the defaults filled in."""
+    """Each entry's settings, with the defaults filled in."""
 
     def entry_for(self, target: str) -> str | None:
-        """The target's own name wins, then the first glob that matches."""
+        """The entry with the target's own name, or else the first glob that matches it."""
         if target in self.targets:
             return target
         return next((entry for entry in self.targets if fnmatchcase(target, entry)), None)
@@ -75,7 +77,7 @@ class Config:
         return self.path.parent / "profiles" / f"{target}.profile"
 
     def unlinked_entries(self, linked: Iterable[str]) -> list[str]:
-        """The entries that ask for an order, and that none of these targets goes by."""
+        """The entries that ask for an order, but apply to none of the `linked` targets."""
         used = set(map(self.entry_for, linked))
         return [
             entry

@@ -1,31 +1,17 @@
 """The JSON Schema of `linkorder.yaml`, from the dataclasses that the loader checks it against.
 
-It judges each key by itself. Rules that span keys, and the splitting of commands, are the loader's.
+The schema checks each key by itself. Only the loader checks the rules between keys, and whether a
+command can be split into arguments.
 """
 
 import json
 import re
-from collections.abc import Iterable
 from dataclasses import MISSING, Field, fields
-from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 from linkorder import algorithms
-from linkorder.config.model import Command, Settings
-
-Schema = dict[str, Any]
-
-# The loader reads a scalar's text, whatever type YAML would give it.
-_TEXT: Schema = {"type": ["string", "number", "boolean"], "minLength": 1}
-_WORDS: Schema = {"type": "array", "minItems": 1, "items": {"type": _TEXT["type"]}}
-_SIMPLE: dict[Any, Schema] = {
-    str: _TEXT,
-    Path: _TEXT,
-    int: {"type": "integer"},
-    float: {"type": "number"},
-    Command: {"anyOf": [_TEXT, _WORDS]},
-}
+from linkorder.config.model import Settings
+from linkorder.config.value_types import Choice, Schema, in_any_case, type_of
 
 
 def render_schema() -> str:
@@ -33,11 +19,11 @@ def render_schema() -> str:
 
 
 def config_schema() -> Schema:
-    """It covers the installed algorithms, those of other packages included."""
+    """The schema for the algorithms that are installed, those of plug-ins included."""
     names = algorithms.names()
     settings = _mapping_of(Settings)
-    settings["properties"]["algorithm"] |= _one_of([*names, *algorithms.ALIASES])
-    settings["allOf"] = [{"if": _names(name), "then": _takes_options_of(name)} for name in names]
+    settings["properties"]["algorithm"] |= Choice([*names, *algorithms.ALIASES]).schema
+    settings["allOf"] = [{"if": _chooses(name), "then": _takes_options_of(name)} for name in names]
     definitions = {"settings": settings}
     for name in names:
         definitions[_options_key(name)] = _mapping_of(algorithms.load(name).options)
@@ -69,55 +55,20 @@ def _mapping_of(settings: type) -> Schema:
 
 
 def _field(field: "Field[Any]") -> Schema:
-    schema = {"description": field.metadata["doc"], **_of_type(field.type)}
+    schema = {"description": field.metadata["doc"], **type_of(field).schema}
     if field.default not in (MISSING, None, ()):
         schema["default"] = field.default
-    limits = {limit: field.metadata[limit] for limit in ("minimum", "maximum")}
-    return schema | {limit: value for limit, value in limits.items() if value is not None}
-
-
-def _of_type(kind: Any) -> Schema:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin is UnionType:
-        return {"anyOf": [_of_type(arguments[0]), {"type": "null"}]}
-    if origin is tuple:
-        one = _TEXT if arguments[0] is Command else _of_type(arguments[0])
-        return {
-            "anyOf": [one, {"type": "array", "items": _of_type(arguments[0])}, {"type": "null"}]
-        }
-    if origin is dict:
-        return {"type": ["object", "null"]}
-    if origin is Literal:
-        return _one_of(arguments)
-    if kind is bool:  # To editors, which read YAML 1.2, `yes` is text.
-        return {
-            "anyOf": [{"type": "boolean"}, _any_case(["true", "false", "yes", "no", "on", "off"])]
-        }
-    return _SIMPLE[kind]
-
-
-def _one_of(words: Iterable[str]) -> Schema:
-    """Editors complete from the enum."""
-    return {"anyOf": [{"enum": list(words)}, _any_case(words)]}
-
-
-def _any_case(words: Iterable[str]) -> Schema:
-    """A schema's patterns have no flags."""
-    choices = "|".join(
-        "".join(f"[{c}{c.upper()}]" if c.isalpha() else re.sub("[.+]", r"[\g<0>]", c) for c in word)
-        for word in words
-    )
-    return {"type": "string", "pattern": f"^({choices})$"}
+    return schema
 
 
 def _options_key(algorithm: str) -> str:
     return re.sub(r"\W", "_", algorithm.replace("+", "_plus")) + "_options"
 
 
-def _names(algorithm: str) -> Schema:
+def _chooses(algorithm: str) -> Schema:
     """Matches settings that choose this algorithm."""
     aliases = [alias for alias, name in algorithms.ALIASES.items() if name == algorithm]
-    return _has("algorithm", _any_case([algorithm, *aliases]))
+    return _has("algorithm", in_any_case([algorithm, *aliases]))
 
 
 def _has(key: str, value: Schema) -> Schema:
@@ -129,8 +80,8 @@ def _takes_options_of(algorithm: str) -> Schema:
 
 
 def _inheriting(algorithm: str) -> Schema:
-    """Where this is the default algorithm, settings that name none take its options."""
-    is_default = _has("defaults", _names(algorithm))
+    """The rule that, if this is the default algorithm, entries that name none take its options."""
+    is_default = _has("defaults", _chooses(algorithm))
     if algorithm == Settings.algorithm:
         is_default = {"anyOf": [is_default, {"not": _has("defaults", _has("algorithm", {}))}]}
     rule = {"if": _has("algorithm", {}), "else": _takes_options_of(algorithm)}

@@ -1,38 +1,34 @@
-"""Turns YAML nodes into values, as the fields of a settings dataclass direct.
+"""Walks over parsed YAML, and reports a mistake with its file, line and key."""
 
-Scalars are read from their text, because YAML's own guesses make `off` false, `1e-3` a string
-and `010` eight.
-"""
-
-import dataclasses
-import math
-import shlex
 from collections.abc import Collection
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, NoReturn, get_args, get_origin
+from typing import NamedTuple, NoReturn
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from linkorder.config.model import Command
 from linkorder.errors import ConfigError, nearest
 
 NO_BREAK_SPACE = "; it has a no-break space, which YAML doesn't take for a space"
 
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_SHELL_OPERATORS = ("|", "<", ">", ">>", "2>", "&&", "||", "2>&1")
 _TEXT = "tag:yaml.org,2002:str"
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 
 
-@dataclasses.dataclass(frozen=True)
-class Value:
-    """A node, with what an error about it has to name."""
+class Value(NamedTuple):
+    """A YAML node, with the dotted key and the file that an error about it has to name."""
 
     node: Node
     key: str
     file: Path
+
+    @property
+    def is_null(self) -> bool:
+        return self.node.tag == _NULL
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.node, SequenceNode)
 
     def fail(self, problem: str) -> NoReturn:
         key = f"{self.key}: " if self.key else ""
@@ -42,7 +38,8 @@ class Value:
         raise ConfigError(f"{self.file}{line}: {key}{problem}")
 
     def mapping(self, valid: Collection[str] | None = None) -> dict[str, "Value"]:
-        if self.node.tag == _NULL:
+        """The values by key, with `<<` keys merged in. Any key outside `valid` is an error."""
+        if self.is_null:
             return {}
         if not isinstance(self.node, MappingNode):
             self.fail("expected `key: value` pairs")
@@ -63,10 +60,10 @@ class Value:
         return inherited | own
 
     def items(self) -> list["Value"]:
-        """A list's items. One value stands for a list of one."""
-        if isinstance(self.node, SequenceNode):
+        """A list's items. Any other value counts as a list of one."""
+        if self.is_list:
             return [self._at(node) for node in self.node.value]
-        return [] if self.node.tag == _NULL else [self]
+        return [] if self.is_null else [self]
 
     def text(self) -> str:
         if isinstance(self.node, MappingNode):
@@ -77,64 +74,8 @@ class Value:
             self.fail("text can't hold a NUL character")
         return str(self.node.value)
 
-    def read_field(self, field: "dataclasses.Field[Any]") -> Any:
-        value = self._read(field.type)
-        minimum, maximum = field.metadata.get("minimum"), field.metadata.get("maximum")
-        if value is not None and minimum is not None and value < minimum:
-            self.fail(f"must be at least {minimum}")
-        if value is not None and maximum is not None and value > maximum:
-            self.fail(f"must be at most {maximum}")
-        return value
-
     def _at(self, node: Node) -> "Value":
         return Value(node, self.key, self.file)
-
-    def _read(self, kind: Any) -> Any:
-        origin, arguments = get_origin(kind), get_args(kind)
-        if origin is UnionType:
-            return None if self.node.tag == _NULL else self._read(arguments[0])
-        if origin is tuple:
-            return tuple(item._read(arguments[0]) for item in self.items())
-        if kind is Command:
-            return self._command()
-        text = self.text()
-        if not text:
-            self.fail("the value is missing")
-        if origin is Literal:
-            if text.lower() not in arguments:
-                self.fail(f"expected {' or '.join(arguments)}, not '{text}'")
-            return text.lower()
-        if kind is bool:
-            if text.lower() not in _BOOLEANS:
-                self.fail(f"expected true or false, not '{text}'")
-            return _BOOLEANS[text.lower()]
-        if kind is Path:
-            return self.file.parent / text
-        return text if kind is str else self._number(kind, text)
-
-    def _number(self, kind: type, text: str) -> Any:
-        try:
-            number = kind(text)
-        except ValueError:
-            number = math.nan
-        if not abs(number) < 2**63:
-            self.fail(f"expected {'a whole number' if kind is int else 'a number'}, not '{text}'")
-        return number
-
-    def _command(self) -> Command:
-        if isinstance(self.node, SequenceNode):
-            arguments = [item.text() for item in self.items()]
-        else:
-            try:
-                arguments = shlex.split(self.text())
-            except ValueError as error:
-                self.fail(f"can't split the command: {str(error).lower()}")
-            unquoted = self.text().split()
-            for operator in (w for w in _SHELL_OPERATORS if w in arguments and w in unquoted):
-                self.fail(f"no shell runs, so '{operator}' has no effect; use `sh -c '...'`")
-        if not arguments:
-            self.fail("the command is empty")
-        return Command(arguments)
 
 
 def assigned_values(assignments: list[str], option: str) -> Value:
