@@ -1,5 +1,6 @@
 """Order lists and lld's call-graph text."""
 
+import re
 import sys
 
 import pytest
@@ -7,7 +8,7 @@ from profiled import addresses_of, named_calls, order, read_text
 
 from link.linking import c_functions, c_main, compile_all, link, with_helper
 from linkorder.errors import InputError
-from linkorder.profile.formats.source import MAX_LINE_LENGTH
+from linkorder.profile.file import MAX_LINE_LENGTH
 from linkorder.profile.model import FunctionId
 from support import assert_placed, layout, linkorder, run, write
 
@@ -73,9 +74,9 @@ def test_section_names_and_bolts_names(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def twins(tmp_path_factory):
+def statics(tmp_path_factory):
     """one.c and two.c each have a static `helper`, and that of two.c is the larger."""
-    folder = tmp_path_factory.mktemp("twins")
+    folder = tmp_path_factory.mktemp("statics")
     compile_all(
         folder,
         {
@@ -91,25 +92,25 @@ def twins(tmp_path_factory):
     ("name", "moved"),
     [("helper", [1, 1]), ("helper/1", [1, 0]), ("helper/2", [0, 1]), ("# two.c\nhelper", [0, 1])],
 )
-def test_a_list_picks_static_functions(twins, name, moved):
+def test_a_list_picks_static_functions(statics, name, moved):
     config = "targets:\n  app:\n    algorithm: user\n    order: app.order\n"
-    write(twins, {"linkorder.yaml": config, "app.order": f"last\n{name}\nmain\n"})
-    assert "warning" not in link(twins, "bfd", "main.o", "one.o", "two.o").stderr
-    first, last = (addresses_of(twins / "app", name)[0] for name in ("last", "main"))
-    assert [first < address < last for address in addresses_of(twins / "app", "helper")] == moved
+    write(statics, {"linkorder.yaml": config, "app.order": f"last\n{name}\nmain\n"})
+    assert "warning" not in link(statics, "bfd", "main.o", "one.o", "two.o").stderr
+    first, last = (addresses_of(statics / "app", name)[0] for name in ("last", "main"))
+    assert [first < address < last for address in addresses_of(statics / "app", "helper")] == moved
 
 
-def test_in_call_graph_text_the_last_object_wins(twins):
-    write(twins, {"graph.txt": "main helper 5\n"})
+def test_in_call_graph_text_the_last_object_wins(statics):
+    write(statics, {"graph.txt": "main helper 5\n"})
     for objects in (["one.o", "two.o"], ["two.o", "one.o"]):
-        text = order(twins, "--profile", "graph.txt", "--format", "script", "main.o", *objects)
+        text = order(statics, "--profile", "graph.txt", "--format", "script", "main.o", *objects)
         assert [line.split(".")[0].strip() for line in text if "helper" in line] == [objects[1][:3]]
 
 
-def test_unknown_and_repeated_names_are_one_line_each(twins):
-    write(twins, {"typos.order": "two\na\nb\none\ntwo\nc\nd\nhelper/3\none\n"})
+def test_unknown_and_repeated_names_are_one_line_each(statics):
+    write(statics, {"typos.order": "two\na\nb\none\ntwo\nc\nd\nhelper/3\none\n"})
     words = ["--algorithm", "user", "--profile", "typos.order", "main.o", "one.o", "two.o"]
-    result = linkorder("order", *words, cwd=twins)
+    result = linkorder("order", *words, cwd=statics)
     assert result.stdout == "two\none\n"
     assert result.stderr.splitlines() == [
         "linkorder: warning: typos.order has 2 repeated names: two, one",
@@ -151,5 +152,7 @@ def test_small_text_files_load_no_other_reader(tmp_path, content):
         "o.read_profiles([pathlib.Path('p.txt')] * 2); print(*sys.modules)"
     )
     loaded = run(sys.executable, "-c", code, cwd=tmp_path).stdout
-    assert "linkorder.profile.formats.lists" in loaded
-    assert not any(word in loaded for word in ("numpy", "perf_", "callgrind", "gmon", "demangle"))
+    assert re.search(r"formats\.(order_list|call_graph_text)", loaded)
+    assert not any(
+        word in loaded for word in ("numpy", "formats.perf", "callgrind", "gprof", "demangle")
+    )

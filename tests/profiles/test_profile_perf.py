@@ -93,7 +93,7 @@ def test_chains_give_calls_and_the_order_of_first_calls(shapes, chains):
 
 
 @pytest.mark.parametrize("as_text", [False, True])
-def test_a_link_tells_overloads_and_static_namesakes_apart(shapes, chains, tmp_path, as_text):
+def test_a_link_tells_overloads_and_statics_apart(shapes, chains, tmp_path, as_text):
     profile = script(chains, tmp_path / "perf.txt") if as_text else chains
     write(tmp_path, {"linkorder.yaml": f"targets:\n  app:\n    profile: {profile}\n"})
     for name in OBJECTS:

@@ -113,3 +113,28 @@ def test_a_wrong_number_of_relocations(tmp_path):
     describe(tmp_path, "x86_64", with_addends("ababa"))
     said = linkorder("order", "a.o", cwd=tmp_path, status=1).stderr
     assert "a.o: its profile section has 3 edges but 5 relocations" in said
+
+
+@pytest.mark.parametrize("lto", ["-flto", "-flto=thin"])
+def test_after_lto_a_static_that_never_ran_is_not_placed_with_one_of_its_name(tmp_path, lto):
+    """Full LTO renames one of the two to `helper.N`, and ThinLTO keeps both names."""
+    keep = "__attribute__((noinline))"
+    sources = {
+        "hot.c": f"""
+            volatile int v; int rarely(int);
+            {keep} static int helper(int x) {{ return v += x; }}
+            {keep} int step(int x) {{ return helper(x) + rarely(x); }}
+            int main(void) {{ for (int i = 0; i < 9000; i++) step(i); }}""",
+        "cold.c": f"""
+            extern volatile int v;
+            {keep} static int helper(int x) {{ v -= 3 * x; v ^= x; return v * 5; }}
+            {keep} int rarely(int x) {{ return x < 0 ? helper(x) + 2 : x + v; }}""",
+    }
+    write(tmp_path, sources | {"linkorder.yaml": "targets:\n  app: {algorithm: cdsort}\n"})
+    run("clang", "-O2", "-fprofile-generate", *sources, "-o", "counting", cwd=tmp_path)
+    run("./counting", cwd=tmp_path, env={"LLVM_PROFILE_FILE": "raw"})
+    run("llvm-profdata-19", "merge", "raw", "-o", "counts", cwd=tmp_path)
+    flags = ["-O2", lto, "-ffunction-sections"]
+    run("clang", *flags, "-fprofile-use=counts", "-c", *sources, cwd=tmp_path)
+    command = ["clang", *flags, "-fuse-ld=lld", "hot.o", "cold.o", "-o", "app"]
+    assert "4 functions placed" in linkorder("link", "--", *command, cwd=tmp_path).stderr

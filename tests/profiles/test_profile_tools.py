@@ -170,4 +170,4 @@ def test_gmon_cut_off(gprofiled, tmp_path):
     data = (gprofiled / "gmon.out").read_bytes()
     for size in (10, 30, 100, len(data) - 1):
         with pytest.raises(InputError, match=re.escape("cut off in the record at byte")):
-            read_text(tmp_path, data[:size], binary=gprofiled / "app", is_profiled=True)
+            read_text(tmp_path, data[:size], binary=gprofiled / "app", binary_ran=True)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from linkorder.errors import UsageError
-from linkorder.profile.formats.source import Source
+from linkorder.profile.file import ProfileFile
 from linkorder.profile.merge import merge_profiles
 from linkorder.profile.read import read_profile
 from linkorder.profile.store import save_profile
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"the output would replace the binary {binary}")
     with messages.progress(f"merging {messages.count(len(inputs), 'profile')}"):
         merged = merge_profiles(
-            (read_profile(Source(path, binary, True, messages.warn)), weight)
+            (read_profile(ProfileFile(path, binary, True, messages.warn)), weight)
             for path, weight in inputs
         )
     save_profile(output, merged)

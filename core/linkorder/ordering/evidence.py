@@ -1,4 +1,4 @@
-"""Reads the profile files of a program, and checks that they fit it."""
+"""Reads the profile for a program, and checks that it is a profile of this program."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,17 +7,16 @@ from pathlib import Path
 from linkorder.errors import LinkOrderError
 from linkorder.ordering.binding import Binding, bind
 from linkorder.profile.fit import STALE_BELOW, measure_fit
-from linkorder.profile.formats.sections import profile_of_sections
-from linkorder.profile.match import is_order_list
+from linkorder.profile.formats.sections import read_profile_sections
 from linkorder.profile.model import FunctionId
-from linkorder.profile.names import some_of
+from linkorder.profile.names import count_with_examples
 from linkorder.profile.read import read_profiles
 from linkorder.program.model import Program
-from linkorder.program.objects import open_sources
 
 SECTIONS = "profile sections"
 SHORT_LIST = 20
-"""An order list with fewer names is a person's, so unknown ones are slips, however many."""
+"""An order list with fewer names was probably typed, so its unknown names are taken for typos,
+and never as a sign that it is of another program."""
 
 
 @dataclass
@@ -26,14 +25,18 @@ class Evidence:
 
     binding: Binding
     source: str
+    """The names of the profile files, or `SECTIONS`."""
     match_share: float
     warnings: list[str]
 
 
 def gather_evidence(program: Program, files: Sequence[Path], binary: Path | None) -> Evidence:
-    """Uses the profile files or, if there are none, the objects' profile sections."""
+    """Reads the profile files or, if there are none, the objects' profile sections.
+
+    A profile that can't order this program is an error, and a stale one gives a warning.
+    """
     if not files:
-        profile = profile_of_sections(open_sources(program.sources))
+        profile = read_profile_sections(program)
         if not profile.calls:
             raise LinkOrderError(
                 "there is no profile file, and the objects have no profile sections; "
@@ -43,11 +46,11 @@ def gather_evidence(program: Program, files: Sequence[Path], binary: Path | None
 
     source = ", ".join(path.name for path in files)
     warnings: list[str] = []
-    is_profiled = bool(binary and _could_have_written(binary, program, files))
-    profile = read_profiles(files, binary, is_profiled=is_profiled, warn=warnings.append)
+    binary_ran = bool(binary and _could_have_written(binary, program, files))
+    profile = read_profiles(files, binary, binary_ran=binary_ran, warn=warnings.append)
     binding = bind(profile, program)
     fit = measure_fit(profile, binding.matches, program, binary)
-    is_list = is_order_list(profile)
+    is_list = profile.is_order_list
     if not any(binding.matches) or (fit.is_foreign and not (is_list and fit.counted < SHORT_LIST)):
         raise LinkOrderError(
             f"only {_percent(fit.share)} of {source} matches, so it seems to be of another program"
@@ -56,7 +59,7 @@ def gather_evidence(program: Program, files: Sequence[Path], binary: Path | None
         raise LinkOrderError(f"none of the functions in {source} is in a section that can move")
     pairs = zip(profile.functions, binding.matches, strict=True)
     if is_list and (missing := [_listed_name(wanted) for wanted, found in pairs if not found]):
-        warnings.append(f"{source} has {some_of(missing, 'unknown name')}")
+        warnings.append(f"{source} has {count_with_examples(missing, 'unknown name')}")
     elif fit.share < STALE_BELOW:
         warnings.append(
             f"{_percent(fit.share)} of {source} still matches; `linkorder train` renews it"
@@ -65,7 +68,11 @@ def gather_evidence(program: Program, files: Sequence[Path], binary: Path | None
 
 
 def _could_have_written(binary: Path, program: Program, files: Sequence[Path]) -> bool:
-    """Not if it comes of our own link, which has sources, or was linked after the run."""
+    """Whether `binary` may be the very file that the profiles were taken of.
+
+    It isn't if it is newer than they are, or if we have just linked it. Only then does the
+    program list its objects.
+    """
     linked = binary.stat().st_mtime_ns
     return not program.sources and all(linked <= path.stat().st_mtime_ns for path in files)
 

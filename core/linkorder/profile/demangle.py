@@ -1,10 +1,10 @@
-"""Finds the symbols behind demangled names, by demangling the program's own with binutils."""
+"""Demangles symbols with binutils' `c++filt`, and finds the symbols behind demangled names."""
 
 import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from linkorder.profile.formats.tools import output_of
+from linkorder.profile.tools import output_of
 from linkorder.support.files import decode, encode
 
 _MANGLED = re.compile(r"_[ZR][\w.$]+", re.ASCII)
@@ -20,19 +20,21 @@ def demangle(symbols: Iterable[str], *options: str) -> dict[str, str]:
         return {symbol: decode(line[:-1]) for line, symbol in zip(output, mangled, strict=False)}
 
 
-class Demangled:
+class DemangledIndex:
+    """A program's symbols by their demangled names."""
+
     def __init__(self, symbols: Iterable[str]) -> None:
         self._symbols = list(symbols)
 
     def with_parameters(self, name: str) -> list[str]:
-        """As callgrind and `nm -C` print names, where a clone's suffixes are kept."""
+        """The symbols for a name as callgrind and `nm -C` print it: `f(int) [clone .isra.0]`."""
         base, *clones = name.split(" [clone ")
         suffix = "".join(clone.removesuffix("]") for clone in clones)
         found = self._full.get(_key(base), []) if "(" in base else []
         return [symbol + suffix for symbol in found]
 
     def without_parameters(self, name: str) -> list[str]:
-        """As perf prints names: one stands for all of its overloads and clones."""
+        """The symbols for a name as perf prints it: `f`, which stands for every overload."""
         return self._short.get(_key(name), [])
 
     @cached_property
@@ -51,5 +53,5 @@ class Demangled:
 
 
 def _key(name: str) -> str:
-    """Demanglers differ in their spaces."""
+    """The name without spaces, which demanglers place differently."""
     return name.replace(" ", "")

@@ -1,7 +1,8 @@
-"""How well a profile fits a program.
+"""Measures the share of a profile that a program still has, to notice a stale or foreign profile.
 
 Only the program's own functions count. Any two programs share their start-up code and much of
-the C and C++ libraries, and a profile of a whole process also holds other files' functions.
+the C and C++ libraries, which would make a foreign profile seem to fit. A profile of a whole
+process also holds the functions of shared libraries, which would make a fresh one seem stale.
 """
 
 import re
@@ -15,9 +16,10 @@ from linkorder.elf.file import STT_GNU_IFUNC, ElfFile, string_at
 from linkorder.elf.functions import Function, read_functions
 from linkorder.errors import LinkOrderError
 from linkorder.profile.model import FunctionId, Profile
-from linkorder.profile.names import ANY_MODULE, base_name, is_common, is_library
+from linkorder.profile.names import UNKNOWN_MODULE, base_name, is_library
 from linkorder.program.model import Program
 from linkorder.program.objects import open_sources, read_objects
+from linkorder.support import messages
 from linkorder.support.files import decode
 
 Matches = list[list[Function]]
@@ -26,6 +28,16 @@ Matches = list[list[Function]]
 FOREIGN_BELOW = 0.2
 STALE_BELOW = 0.9
 
+_COMMON_NAME = re.compile(
+    r"""
+    (?:main|frame_dummy|(?:de)?register_tm_clones|call_weak_fn|atexit|etext)(?:\.|$)  # start-up
+    | _GLOBAL__sub_I_main\b | _Z\d+__static_initialization
+    | 0x | _[_a-z] | _IO_ | _Unwind_  # addresses, and the names that C reserves for its library
+    | _ZZ?N?[KVRO]*(?:S[tabsiod]|9__gnu_cxx|10__cxxabiv1) | _Z[nd][wal]  # C++'s library, mangled
+    | (?:[^(<]*[ ])?(?:std|__gnu_cxx)::[^ ]*(?:[<(]|$) | operator[ ](?:new|delete)  # and demangled
+    """,
+    re.VERBOSE,
+)
 _TOOLCHAIN_OBJECT = re.compile(
     r"(?:^|/)(?:[Srg]?crt\w*\.o$|lib(?:c|c_nonshared|m|m-[\d.]+|mvec|pthread|dl|rt|gcc|gcc_eh"
     r"|stdc\+\+|supc\+\+|c\+\+|c\+\+abi|unwind|clang_rt\.[\w.-]+)\.a\()"
@@ -33,6 +45,8 @@ _TOOLCHAIN_OBJECT = re.compile(
 
 
 class Fit(NamedTuple):
+    """Of `counted` profiled functions, the program has `found`."""
+
     found: int
     counted: int
 
@@ -42,15 +56,29 @@ class Fit(NamedTuple):
 
     @property
     def is_foreign(self) -> bool:
-        """One match proves nothing: many programs have an `init` or a `usage`."""
+        """Whether the profile seems to be of another program.
+
+        One match is put down to chance, since many programs have an `init` or a `usage`.
+        """
         return self.share < 0.5 and self.found - 1 < FOREIGN_BELOW * self.counted
 
 
+class _Lookup(NamedTuple):
+    """The outcome for one profiled function."""
+
+    name: str
+    is_found: bool
+
+
 def own_modules(profile: Profile, matches: Matches, program: Program) -> set[str]:
-    """The module that fits best, and those that seem to be it under another name."""
+    """Which of the executables and libraries that a profile covers are this program.
+
+    That is the one that fits best, and any that fits nearly as well: a merged profile may hold
+    one program under several file names. The empty name always means the program itself.
+    """
     found: Counter[str] = Counter()
-    common: Counter[str] = Counter()
     counted: Counter[str] = Counter()
+    common: Counter[str] = Counter()  # Functions that any program may have only break a tie.
     for wanted, functions in zip(profile.functions, matches, strict=True):
         if wanted.module and _is_own(wanted, functions, program):
             found[wanted.module] += bool(functions)
@@ -61,50 +89,63 @@ def own_modules(profile: Profile, matches: Matches, program: Program) -> set[str
     if not fits:
         return {""}
     best = max(fits, key=lambda name: (not fits[name].is_foreign, found[name], common[name]))
-    return {"", best} | {
-        module
-        for module, fit in fits.items()
-        if fit.found > fits[best].found / 2 and fit.share >= 0.5
-    }
+    alike = (name for name in fits if found[name] > found[best] / 2 and fits[name].share >= 0.5)
+    return {"", best, *alike}
 
 
 def measure_fit(profile: Profile, matches: Matches, program: Program, binary: Path | None) -> Fit:
-    pairs = list(zip(profile.functions, matches, strict=True))
-    modules = {wanted.module for wanted, functions in pairs if functions}
-    if "main" in program.by_name and not any(modules):
-        modules = {wanted.module for wanted in profile.functions if not is_library(wanted.module)}
-    pairs = [pair for pair in pairs if not pair[0].module or pair[0].module in modules] or pairs
+    pairs = _in_this_program(profile, matches, program)
     own = [
-        (base_name(found[0].name if found else wanted.name), bool(found))
+        _Lookup(base_name(found[0].name if found else wanted.name), bool(found))
         for wanted, found in pairs
         if _is_own(wanted, found, program)
     ]
+    # The two corrections below read more files, so they are made only where they could matter.
     if _fit(own).share < STALE_BELOW:
-        files = [ElfFile.open(binary)] if binary else (e for _, e in open_sources(program.sources))
-        imported = _resolved_at_run_time(files)
-        own = [(name, found) for name, found in own if found or name not in imported]
-    # Without a link's sources, only the standard libraries can say which names are theirs.
-    hides_libc = not program.sources and "__libc_start_main" in program.by_name
-    lists_libc = any(w.name.startswith("__libc_start") or w.module == ANY_MODULE for w, _ in pairs)
-    if hides_libc or (lists_libc and _fit(own).share < STALE_BELOW):
-        is_cpp = any(name.startswith("_Z") for name, _ in own)
-        theirs = _names_in("libc.a") | _names_in("libstdc++.a") if is_cpp else _names_in("libc.a")
-        own = [(name, found) for name, found in own if name not in theirs]
-    return _fit(own or [(wanted.name, bool(found)) for wanted, found in pairs])
+        objects = (elf for _, elf in open_sources(program.sources))
+        imported = _resolved_at_run_time([ElfFile.open(binary)] if binary else objects)
+        own = [lookup for lookup in own if lookup.is_found or lookup.name not in imported]
+    # Neither a static binary nor a profile without modules says which functions are libc's.
+    is_static_binary = not program.sources and "__libc_start_main" in program.by_name
+    profile_has_libc = any(
+        wanted.name.startswith("__libc_start") or wanted.module == UNKNOWN_MODULE
+        for wanted, _ in pairs
+    )
+    if is_static_binary or (profile_has_libc and _fit(own).share < STALE_BELOW):
+        standard = _functions_of_library("libc.a")
+        if any(lookup.name.startswith("_Z") for lookup in own):
+            standard |= _functions_of_library("libstdc++.a")
+        own = [lookup for lookup in own if lookup.name not in standard]
+    return _fit(own or [_Lookup(wanted.name, bool(found)) for wanted, found in pairs])
 
 
-def _fit(names: list[tuple[str, bool]]) -> Fit:
-    return Fit(sum(found for _, found in names), len(names))
+def _in_this_program(
+    profile: Profile, matches: Matches, program: Program
+) -> list[tuple[FunctionId, list[Function]]]:
+    """The profiled functions with their matches, less those of the process's other modules."""
+    pairs = list(zip(profile.functions, matches, strict=True))
+    modules = {wanted.module for wanted, found in pairs if found}
+    if "main" in program.by_name and not any(modules):
+        modules = {wanted.module for wanted in profile.functions if not is_library(wanted.module)}
+    modules.add("")
+    return [(wanted, found) for wanted, found in pairs if wanted.module in modules] or pairs
+
+
+def _fit(lookups: list[_Lookup]) -> Fit:
+    return Fit(sum(lookup.is_found for lookup in lookups), len(lookups))
 
 
 def _is_own(wanted: FunctionId, found: list[Function], program: Program) -> bool:
-    if is_common(found[0].name if found else wanted.name):
+    """False for a function that comes from the toolchain, by its name or by its object."""
+    name = found[0].name if found else wanted.name
+    if _COMMON_NAME.match(name[:1000]):  # The pattern would be slow on a name of megabytes.
         return False
-    unit = program.section_at(found[0].address) if found and program.sources else None
-    return not (unit and _TOOLCHAIN_OBJECT.search(unit.source))
+    section = program.section_at(found[0].address) if found and program.sources else None
+    return not (section and _TOOLCHAIN_OBJECT.search(section.source))
 
 
 def _resolved_at_run_time(files: Iterable[ElfFile]) -> set[str]:
+    """Undefined and indirect functions, which a profile may name though they have no code here."""
     return {
         string_at(elf.symbol_names, name).partition("@")[0]
         for elf in files
@@ -114,9 +155,9 @@ def _resolved_at_run_time(files: Iterable[ElfFile]) -> set[str]:
 
 
 @cache
-def _names_in(library: str) -> frozenset[str]:
-    """The functions of one of the system's static libraries; none if it isn't installed."""
-    from linkorder.profile.formats.tools import output_of
+def _functions_of_library(library: str) -> frozenset[str]:
+    """The base names in one of the system's static libraries; none if it isn't installed."""
+    from linkorder.profile.tools import output_of
 
     try:
         with output_of(["cc", f"-print-file-name={library}"], f"finding {library}") as output:
@@ -124,5 +165,6 @@ def _names_in(library: str) -> frozenset[str]:
         return frozenset(
             base_name(f.name) for elf in read_objects(archive) for f in read_functions(elf)
         )
-    except (LinkOrderError, OSError):
+    except (LinkOrderError, OSError) as error:
+        messages.detail(f"the functions of {library} count as the program's own: {error}")
         return frozenset()

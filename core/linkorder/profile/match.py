@@ -1,4 +1,9 @@
-"""Finds a profile's functions in a program that may have changed since."""
+"""Finds a profile's functions in a program that may have changed since it was profiled.
+
+A function is looked up by its exact symbol, then without the suffixes that LTO and cloning
+append, and last as a demangled name. Its source file and its number then choose among duplicate
+local symbols. docs/profiles.md lists the changes that a profile survives.
+"""
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
@@ -6,17 +11,25 @@ from typing import TYPE_CHECKING, TypeVar
 
 from linkorder.elf.functions import Function
 from linkorder.profile.fit import Matches, own_modules
-from linkorder.profile.model import FunctionId, Profile
-from linkorder.profile.names import is_demangled, is_library, lasting_name, split_suffixes
+from linkorder.profile.identify import in_numbering_order
+from linkorder.profile.model import LAST_DUPLICATE, FunctionId, Profile
+from linkorder.profile.names import (
+    BLOCK_SUFFIX,
+    StableName,
+    clone_kinds,
+    is_demangled,
+    is_library,
+    stable_name,
+)
 from linkorder.program.model import Program
 
 if TYPE_CHECKING:
-    from linkorder.profile.demangle import Demangled
+    from linkorder.profile.demangle import DemangledIndex
 
-__all__ = ["Matches", "identify", "is_order_list", "match_functions", "number_duplicates"]
+__all__ = ["Matches", "match_functions"]
 
 MAX_GUESSES = 8
-"""A static function whose file is gone isn't looked for among more namesakes than this."""
+"""A static function whose source file is gone matches those of its name, up to this many."""
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -28,125 +41,128 @@ def match_functions(profile: Profile, program: Program) -> Matches:
         [] if is_executable and is_library(wanted.module) else finder.find(wanted)
         for wanted in profile.functions
     ]
-    own = own_modules(profile, matches, program)
-    return [f if w.module in own else [] for w, f in zip(profile.functions, matches, strict=True)]
-
-
-def is_order_list(profile: Profile) -> bool:
-    return not (profile.calls or profile.samples or profile.windows)
-
-
-def identify(function: Function, program: Program) -> FunctionId:
-    """The name by which a profile finds this function again, and no other."""
-    twins = [twin for twin in program.by_name[function.name] if twin.file == function.file]
-    twins = number_duplicates(twins) if function.file else sorted(twins, key=lambda f: f.address)
-    return FunctionId(function.name, function.file, twins.index(function) + 1 if twins[1:] else 0)
+    modules = own_modules(profile, matches, program)
+    pairs = zip(profile.functions, matches, strict=True)
+    return [found if wanted.module in modules else [] for wanted, found in pairs]
 
 
 def number_duplicates(twins: list[Function]) -> list[Function]:
-    """Functions of one name and file, in the order that `FunctionId.duplicate` counts them.
-
-    Size comes first because ordering a program reorders GNU ld's symbol table.
-    """
-    return sorted(twins, key=lambda function: function.size)
+    return in_numbering_order(twins, "file")
 
 
 class _Finder:
+    """Looks functions up. Its indexes are built on first use, since most names match exactly."""
+
     def __init__(self, profile: Profile, program: Program) -> None:
         self._profile, self._program = profile, program
-        self._is_list = is_order_list(profile)
-        self._by_file: dict[object, dict[str, list[Function]]] = {}
+        self._file_indexes: dict[str | StableName, dict[str, list[Function]]] = {}
 
     def find(self, wanted: FunctionId) -> list[Function]:
         found = self._find_symbol(wanted)
-        if found or not (wanted.module or is_demangled(wanted.name)):
+        # The tools that name a module also demangle, and may shorten `f(int)` to `f`.
+        may_be_demangled = wanted.module or is_demangled(wanted.name)
+        if found or not may_be_demangled or wanted.name.startswith("_Z"):
             return found
-        if wanted.name.startswith("_Z"):
-            return []
         if symbols := self._demangled.with_parameters(wanted.name):
             return [f for name in symbols for f in self._find_symbol(wanted._replace(name=name))]
         symbols = self._demangled.without_parameters(wanted.name)
-        return [f for name in symbols for f in self._by_lasting_name.get((name, False), [])]
+        return [f for name in symbols for f in self._by_stable_name.get(StableName(name), [])]
 
     def _find_symbol(self, wanted: FunctionId) -> list[Function]:
-        found = self._in_file(wanted) if wanted.file else self._anywhere(wanted.name)
-        if wanted.duplicate < 0:
+        found = self._in_file(wanted) if wanted.file else self._in_any_file(wanted.name)
+        is_list = self._profile.is_order_list
+        if wanted.duplicate == LAST_DUPLICATE:
             return self._in_link_order(found)[-1:]
-        if wanted.duplicate and (len(found) > 1 or self._is_list):
+        if wanted.duplicate and (len(found) > 1 or is_list):
             return self._numbered(found, wanted)[wanted.duplicate - 1 : wanted.duplicate]
-        if wanted.file or wanted.module or self._is_list or len(found) < 2:
+        if wanted.file or wanted.module or is_list or len(found) < 2:
             return found
+        # These tools give every static function a file or a number, so this one was global.
         return [function for function in found if not function.file] or found
 
-    def _anywhere(self, name: str) -> list[Function]:
+    def _in_any_file(self, name: str) -> list[Function]:
         if exact := self._program.by_name.get(name):
             return exact
-        return _most_alike(self._by_lasting_name.get(lasting_name(name), []), name)
+        return _cloned_alike(self._by_stable_name.get(self._stable_name(name), []), name)
 
     def _in_file(self, wanted: FunctionId) -> list[Function]:
-        name, file = wanted[:2]
-        if exact := self._files_of(name, self._program.by_name.get(name, [])).get(file):
+        name, stable = wanted.name, self._stable_name(wanted.name)
+        if exact := self._by_file(name, self._program.by_name.get(name, [])).get(wanted.file):
             return exact
-        similar = self._by_lasting_name.get(lasting_name(name), [])
-        by_file = self._files_of(lasting_name(name), similar)
-        if file in by_file:
-            return _most_alike(by_file[file], name)
-        # LTO made it global, or its tool gives every function a file.
-        fileless = [f for f in by_file.get("", []) if f.name != name or wanted.module]
-        if fileless or len(similar) > MAX_GUESSES:
-            return _most_alike(fileless, name)
-        # It has moved, most likely to a file that the profile doesn't know.
-        moved = [f for f in similar if f.file and f.file not in self._known_files]
-        return _most_alike(moved or similar, name)
+        similar = self._by_stable_name.get(stable, [])
+        by_file = self._by_file(stable, similar)
+        if wanted.file in by_file:
+            return _cloned_alike(by_file[wanted.file], name)
+        # It may be global: LTO promotes static functions under a new name, and callgrind gives
+        # global functions a file too.
+        globals_ = [f for f in by_file.get("", []) if f.name != name or wanted.module]
+        if globals_ or len(similar) > MAX_GUESSES:
+            return _cloned_alike(globals_, name)
+        # It has moved, most likely to a file that the profile doesn't mention.
+        moved = [f for f in similar if f.file and f.file not in self._profiled_files]
+        return _cloned_alike(moved or similar, name)
 
-    def _files_of(self, key: object, functions: list[Function]) -> dict[str, list[Function]]:
-        """By source file, and also by object, which is all that profile sections know."""
-        if key not in self._by_file:
-            self._by_file[key] = _grouped(functions, self._source_of) | _grouped(
-                functions, lambda function: function.file
-            )
-        return self._by_file[key]
+    def _stable_name(self, name: str) -> StableName:
+        """In a program without basic-block sections, a block's name stands for its function."""
+        stable = stable_name(name)
+        if stable.part.startswith(BLOCK_SUFFIX) and not self._has_block_sections:
+            return StableName(stable.function)
+        return stable
+
+    def _by_file(
+        self, name: str | StableName, functions: list[Function]
+    ) -> dict[str, list[Function]]:
+        """The functions of one name by source file, and by object for profile sections' sake."""
+        if name not in self._file_indexes:
+            by_object = _grouped(functions, self._object_of)
+            self._file_indexes[name] = by_object | _grouped(functions, lambda f: f.file)
+        return self._file_indexes[name]
 
     def _numbered(self, found: list[Function], wanted: FunctionId) -> list[Function]:
+        """The functions that `wanted.duplicate` counts, in the order that it counts them."""
         if wanted.file:
-            return number_duplicates(found)
+            return in_numbering_order(found, wanted.file)
         statics = [function for function in found if not function.binding] or found
-        # BOLT counts by address, which a linker's own sorting can make differ from link order.
-        by_address = sorted(statics, key=lambda function: function.address)
-        return self._in_link_order(by_address) if self._is_list else by_address
+        by_address = in_numbering_order(statics, wanted.file)
+        # A person counts in link order, from which a linker's own sorting may depart.
+        return self._in_link_order(by_address) if self._profile.is_order_list else by_address
 
     def _in_link_order(self, functions: list[Function]) -> list[Function]:
         if len(functions) < 2:
             return functions
-        return sorted(functions, key=lambda f: self._source_numbers.get(self._source_of(f), 0))
+        return sorted(functions, key=lambda f: self._object_positions.get(self._object_of(f), 0))
 
-    def _source_of(self, function: Function) -> str:
-        unit = self._program.section_at(function.address)
-        return unit.source if unit else "?"
-
-    @cached_property
-    def _source_numbers(self) -> dict[str, int]:
-        return {source: number for number, source in enumerate(self._program.sources)}
+    def _object_of(self, function: Function) -> str:
+        section = self._program.section_at(function.address)
+        return section.source if section else "?"
 
     @cached_property
-    def _known_files(self) -> set[str]:
+    def _object_positions(self) -> dict[str, int]:
+        return {source: position for position, source in enumerate(self._program.sources)}
+
+    @cached_property
+    def _profiled_files(self) -> set[str]:
         return {function.file for function in self._profile.functions}
 
     @cached_property
-    def _by_lasting_name(self) -> dict[tuple[str, bool], list[Function]]:
-        return _grouped(self._program.functions, lambda function: lasting_name(function.name))
+    def _by_stable_name(self) -> dict[StableName, list[Function]]:
+        return _grouped(self._program.functions, lambda function: stable_name(function.name))
 
     @cached_property
-    def _demangled(self) -> "Demangled":
-        from linkorder.profile.demangle import Demangled
+    def _has_block_sections(self) -> bool:
+        return any(name.part.startswith(BLOCK_SUFFIX) for name in self._by_stable_name)
 
-        return Demangled(name for name, _ in self._by_lasting_name)
+    @cached_property
+    def _demangled(self) -> "DemangledIndex":
+        from linkorder.profile.demangle import DemangledIndex
+
+        return DemangledIndex(name.function for name in self._by_stable_name)
 
 
-def _most_alike(functions: list[Function], name: str) -> list[Function]:
-    """Those that were cloned in the same way as `name`, if there are any."""
-    words = split_suffixes(name)[1]
-    return [f for f in functions if split_suffixes(f.name)[1] == words] or functions
+def _cloned_alike(functions: list[Function], name: str) -> list[Function]:
+    """Those that the compiler cloned in the same way as `name`, or else all of them."""
+    kinds = clone_kinds(name)
+    return [function for function in functions if clone_kinds(function.name) == kinds] or functions
 
 
 def _grouped(

@@ -1,9 +1,15 @@
 """Combines profiles in memory that doesn't grow with their number.
 
-Counts add up. Runs and windows can't, so a weighted sample of them is kept: each draws the
-priority weight / u, for u uniform in (0, 1], and the highest priorities stay. With t the highest
-priority that was dropped, raising each survivor's weight to t keeps every sum of weights
-unbiased. u is a hash, so equal inputs give equal output.
+Samples and calls are added up. Runs and windows can't be added, so once there are too many, a
+weighted random sample of them is kept. The method is priority sampling (Duffield, Lund and
+Thorup, 2007):
+
+1. Each item gets the priority weight / u, where u is uniform in (0, 1].
+2. The items of the highest priorities stay. The threshold is the highest priority dropped.
+3. A survivor that weighs less than the threshold takes the threshold as its weight. That makes
+   up for the dropped items, so that any sum of weights is right on average.
+
+u comes from a hash, so the same inputs always give the same output.
 """
 
 import hashlib
@@ -12,39 +18,42 @@ from array import array
 from collections.abc import Iterable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
-from linkorder.profile.formats.tally import Tally
+from linkorder.profile.builder import ProfileBuilder
 from linkorder.profile.model import Profile, Windows
 
 MAX_RUNS = 64
 MAX_WINDOW_MEMBERS = 8_000_000
 MAX_BURST_WINDOWS = 64
-"""A longer burst is sampled in pieces, or one unbroken recording could crowd out the others."""
+"""A burst is a series of windows without a pause, and is kept or dropped whole. A longer one is
+split, or else one unbroken recording could crowd out all the others."""
 _MAX_FLOAT32 = 3e38
 
 Item = TypeVar("Item")
 
 
 def merge_profiles(weighted: Iterable[tuple[Profile, float]]) -> Profile:
-    tally, runs, windows = Tally(), _Runs(), _Bursts()
+    builder, runs, windows = ProfileBuilder(), _Runs(), _Bursts()
     for profile, weight in weighted:
-        numbers = list(map(tally.number, profile.functions))
+        numbers = list(map(builder.number, profile.functions))
         for function, count in zip(numbers, profile.samples, strict=False):
-            tally.samples[function] += _scaled(count, weight)
+            builder.samples[function] += _scaled(count, weight)
         for caller, callee, count in profile.calls:
-            tally.calls[numbers[caller], numbers[callee]] += _scaled(count, weight)
+            builder.calls[numbers[caller], numbers[callee]] += _scaled(count, weight)
         runs.add(profile.runs, numbers, weight)
         windows.add(profile.windows, numbers, weight)
-    merged = tally.profile()
+    merged = builder.build()
     merged.runs, merged.windows = runs.kept(), windows.kept()
     return merged
 
 
 def _scaled(count: int, weight: float) -> int:
-    """What ran at all still counts, however light its profile."""
+    """The weighted count. It is never rounded down to 0, which would say that nothing ran."""
     return count if weight == 1 or not count else max(round(count * weight), 1)
 
 
-class _Sample(Generic[Item]):
+class _PrioritySample(Generic[Item]):
+    """Keeps the items of the highest priorities whose sizes add up to at most `capacity`."""
+
     def __init__(self, capacity: int) -> None:
         self._room = capacity
         self._heap: list[tuple[float, int, int, float, Item]] = []
@@ -53,7 +62,7 @@ class _Sample(Generic[Item]):
 
     def offer(self, item: Item, content: "array[int]", weight: float, size: int) -> None:
         self._offered += 1
-        # The content tells apart the items that take one place in successive merges.
+        # Without the content in the seed, the n-th item would have the same luck in every merge.
         seed = repr((self._offered, len(content), sum(content), weight)).encode()
         draw = int.from_bytes(hashlib.blake2b(seed, digest_size=6).digest(), "little")
         priority = weight * 2**48 / (draw + 1)
@@ -66,13 +75,13 @@ class _Sample(Generic[Item]):
             self._room += freed
 
     def kept(self) -> list[tuple[int, float, Item]]:
-        """Serial number, weight and item, in the order offered."""
+        """The serial number, weight and item of each survivor, in the order offered."""
         return sorted((serial, weight, item) for _, serial, _, weight, item in self._heap)
 
 
 class _Runs:
     def __init__(self) -> None:
-        self._sample: _Sample[array[int]] = _Sample(MAX_RUNS - 1)
+        self._sample: _PrioritySample[array[int]] = _PrioritySample(MAX_RUNS - 1)
         self._ran: dict[int, None] = {}
 
     def add(self, runs: list[list[int]], numbers: list[int], weight: float) -> None:
@@ -83,8 +92,8 @@ class _Runs:
             self._sample.offer(members, members, weight, 1)
 
     def kept(self) -> list[list[int]]:
-        """The heaviest first, and last a run of the functions that only dropped runs had."""
-        kept = sorted(self._sample.kept(), key=lambda entry: -entry[1])
+        """The heaviest run first. A last run holds the functions that only dropped runs had."""
+        kept = sorted((-weight, serial, run) for serial, weight, run in self._sample.kept())
         runs = [run.tolist() for _, _, run in kept]
         covered = {function for run in runs for function in run}
         rest = [function for function in self._ran if function not in covered]
@@ -100,7 +109,7 @@ class _Burst(NamedTuple):
 
 class _Bursts:
     def __init__(self) -> None:
-        self._sample: _Sample[_Burst] = _Sample(MAX_WINDOW_MEMBERS)
+        self._sample: _PrioritySample[_Burst] = _PrioritySample(MAX_WINDOW_MEMBERS)
         self._sites: dict[tuple[int, int], int] = {}
 
     def add(self, windows: Windows, numbers: list[int], weight: float) -> None:
@@ -133,7 +142,7 @@ class _Bursts:
 
 
 def _bursts(windows: Windows) -> Iterator[tuple[int, int]]:
-    """The ranges of windows that follow each other without a pause."""
+    """The index of each burst's first window, and the index after its last one."""
     first = 0
     for last in range(1, len(windows) + 1):
         if last == len(windows) or not windows.continues[last] or last - first == MAX_BURST_WINDOWS:

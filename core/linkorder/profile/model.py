@@ -1,12 +1,14 @@
 """What a profile holds, whichever tool made it.
 
-Tables are plain lists and arrays: the launcher can't afford NumPy's import on a small link.
-`numpy.asarray` views an array without a copy.
+The tables are plain lists and arrays, because importing NumPy takes longer than a small link.
+Code that wants NumPy can view an array without a copy, through `numpy.asarray`.
 """
 
 from array import array
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+LAST_DUPLICATE = -1
 
 
 class FunctionId(NamedTuple):
@@ -17,9 +19,9 @@ class FunctionId(NamedTuple):
     file: str = ""
     """A static function's source file, without folders."""
     duplicate: int = 0
-    """Which of several functions of this name, from 1: 0 means all, and -1 the last.
+    """Which of several duplicate local symbols this is, from 1, as `identify` numbers them.
 
-    They count in link order or, where `file` is given, as `match.number_duplicates` sorts them.
+    0 means all of them, and `LAST_DUPLICATE` the last one in link order.
     """
     module: str = ""
     """The executable or library, without folders, where a tool profiled a whole process."""
@@ -37,11 +39,11 @@ def integers() -> "array[int]":
 
 @dataclass
 class Windows:
-    """Stretches of a run, in time order, each with the code that ran in it.
+    """The recorder's windows in time order: short stretches of a run, with the code that ran.
 
-    Code is given as sites. A site is an offset into a function: 0 for its entry, or the place
-    that a call returns to. Window i holds `members[starts[i]:starts[i + 1]]`, each site once,
-    in the order first seen.
+    Code is given as sites. Site s is the offset `site_offsets[s]` into the function
+    `site_functions[s]`: 0 for its entry, or else a place that a call returns to. Window i holds
+    the sites `members[starts[i]:starts[i + 1]]`, each once, in the order first seen.
     """
 
     site_functions: "array[int]" = field(default_factory=integers)
@@ -49,9 +51,9 @@ class Windows:
     members: "array[int]" = field(default_factory=integers)
     starts: "array[int]" = field(default_factory=lambda: array("I", [0]))
     weights: "array[float]" = field(default_factory=lambda: array("f"))
-    """How many windows each stands for: more than 1 where the recorder paused."""
+    """How many windows of the run each one represents: more than 1 where the recorder paused."""
     continues: "array[int]" = field(default_factory=lambda: array("B"))
-    """1 where a window opened as the one before it closed, so that their union is a window too."""
+    """1 for a window that directly follows the one before it, 0 for one after a pause."""
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -59,13 +61,17 @@ class Windows:
 
 @dataclass
 class Profile:
-    """Everything but `functions` refers to a function by its index, and may be empty."""
+    """The other fields refer to functions by their index in `functions`. Any may be empty."""
 
     functions: list[FunctionId] = field(default_factory=list)
     samples: list[int] = field(default_factory=list)
     """Each function's own samples or execution count."""
     calls: list[Call] = field(default_factory=list)
-    """Each pair once, in the order first seen."""
+    """Each pair of caller and callee once, in the order first seen."""
     runs: list[list[int]] = field(default_factory=list)
     """For each run, functions in the order of their first calls. An order list is one run."""
     windows: Windows = field(default_factory=Windows)
+
+    @property
+    def is_order_list(self) -> bool:
+        return not (self.calls or self.samples or self.windows)

@@ -1,84 +1,97 @@
-"""What stays of a function's name from one build to the next."""
+"""Takes function names apart: what compilers append to them, and how profiling tools spell them."""
 
 import re
+from typing import NamedTuple
 
 from linkorder.profile.model import FunctionId
-from linkorder.support.messages import count
+from linkorder.support.messages import count, printable
 
-ANY_MODULE = "?"
-"""Where a profile covers a whole process, but doesn't say which file a function is in."""
+UNKNOWN_MODULE = "?"
+"""The module of a function in a profile that covers a whole process but names no files."""
 
-# What LTO and cloning append, with numbers in between. Other dots belong to the name.
+BLOCK_SUFFIX = "__part"
+"""Clang names the basic-block sections of `f` `f.__part.1`, `f.__part.2` and so on."""
 _COLD_SUFFIXES = {"cold", "eh"}
-_SUFFIXES = _COLD_SUFFIXES | {
-    *("llvm", "__uniq", "__part", "specialized", "argprom", "argelim", "retelim", "content"),
-    *("lto_priv", "isra", "constprop", "part", "clone", "localalias"),
+# What LTO and cloning append, often with a number after it. Any other dot belongs to the name.
+_CLONE_SUFFIXES = {
+    *("llvm", "__uniq", "specialized", "argprom", "argelim", "retelim", "content"),  # Clang
+    *("lto_priv", "isra", "constprop", "part", "clone", "localalias"),  # GCC
 }
-_NUMBERED = re.compile(r"([^/]+)/(?:(.*)/)?([1-9][0-9]{0,8})(?:\(\*\d+\))?")
+_SUFFIXES = {BLOCK_SUFFIX, *_COLD_SUFFIXES, *_CLONE_SUFFIXES}
 
-# Functions that unrelated programs share: start-up code, the names that C reserves for its
-# implementation, and the C++ standard library, mangled or not.
-_COMMON = re.compile(
-    r"(?:main|frame_dummy|(?:de)?register_tm_clones|call_weak_fn|atexit|etext)(?:\.|$)"
-    r"|0x|_[_a-z]|_IO_|_Unwind_|_GLOBAL__sub_I_main\b|_Z\d+__static_initialization"
-    r"|_ZZ?N?[KVRO]*(?:S[tabsiod]|9__gnu_cxx|10__cxxabiv1)|_Z[nd][wal]"
-    r"|(?:[^(<]* )?(?:std|__gnu_cxx)::[^ ]*(?:[<(]|$)|operator (?:new|delete)"
+_BOLT_STATIC = re.compile(
+    r"(?P<name>[^/]+)/(?:(?P<file>.*)/)?(?P<number>[1-9][0-9]{0,8})(?:\(\*\d+\))?"
 )
 
 
+class StableName(NamedTuple):
+    """What stays of a symbol's name from one build to the next."""
+
+    function: str
+    """The name without its symbol version and the suffixes of LTO and cloning."""
+    part: str = ""
+    """For code that was split off the function: `cold`, or a block such as `__part.1`."""
+
+
 def base_name(name: str) -> str:
-    """The start of `name` that no LTO or cloning changes."""
+    """The name up to its first dot, which no LTO or cloning changes."""
     return name.partition(".")[0]
 
 
-def split_suffixes(name: str) -> tuple[str, list[str]]:
-    """`f.constprop.0.isra.0` gives `f`, and the words `constprop` and `isra`."""
-    parts = name.split(".")
-    words = []
-    while len(parts) > 1 and (parts[-1] in _SUFFIXES or parts[-1].isdigit()):
-        words.append(parts.pop())
-    return ".".join(parts), [word for word in reversed(words) if not word.isdigit()]
-
-
-def lasting_name(name: str) -> tuple[str, bool]:
-    """The name without its suffixes, and whether this is a function's split-off cold part."""
+def stable_name(name: str) -> StableName:
+    name = name.partition("@")[0]
     if "." not in name:
-        return name.partition("@")[0], False
-    base, words = split_suffixes(name.partition("@")[0])
-    return base, not _COLD_SUFFIXES.isdisjoint(words)
+        return StableName(name)
+    function, suffixes = _split_suffixes(name)
+    if not _COLD_SUFFIXES.isdisjoint(suffixes):
+        return StableName(function, "cold")
+    if BLOCK_SUFFIX in suffixes:
+        return StableName(function, ".".join(suffixes[suffixes.index(BLOCK_SUFFIX) :]))
+    return StableName(function)
+
+
+def clone_kinds(name: str) -> list[str]:
+    """The suffixes without their numbers: `constprop` and `isra` for `f.constprop.0.isra.0`."""
+    _, suffixes = _split_suffixes(name)
+    return [suffix for suffix in suffixes if not suffix.isdigit()]
+
+
+def _split_suffixes(name: str) -> tuple[str, list[str]]:
+    words = name.split(".")
+    end = len(words)
+    while end > 1 and (words[end - 1] in _SUFFIXES or words[end - 1].isdigit()):
+        end -= 1
+    return ".".join(words[:end]), words[end:]
 
 
 def is_demangled(name: str) -> bool:
     return "(" in name or "::" in name or name.find("<") > 0 or "[abi:" in name
 
 
-def is_common(name: str) -> bool:
-    return bool(_COMMON.match(name, 0, 1000))
-
-
 def is_library(module: str) -> bool:
     return module.endswith(".so") or ".so." in module
 
 
-def numbered_function(name: str) -> FunctionId:
-    """Reads BOLT's names for static functions, `name/1` and `name/file.c/1`, and plain ones."""
-    if match := "/" in name and _NUMBERED.fullmatch(name):
-        return FunctionId(match[1], (match[2] or "").rpartition("/")[2], int(match[3]))
+def parse_bolt_name(name: str) -> FunctionId:
+    """Reads a plain name, or BOLT's spelling of a static function: `name/1` or `name/file.c/1`."""
+    if static := "/" in name and _BOLT_STATIC.fullmatch(name):
+        file = (static["file"] or "").rpartition("/")[2]
+        return FunctionId(static["name"], file, int(static["number"]))
     return FunctionId(name)
 
 
 def function_in(module: str, name: str, file: str = "") -> FunctionId | None:
-    """From a whole-process profiler's words. None for stubs and for what it couldn't name."""
+    """A function as perf or callgrind prints it. None for PLT stubs and code without a name."""
     if not name or name.startswith(("0x", "[", "???", "(below main)")) or module.startswith("["):
         return None
     name, _, version = name.partition("@")
     if version.lower() == "plt":
         return None
     module = module.removesuffix(" (deleted)").rpartition("/")[2]
-    return FunctionId(name, file.rpartition("/")[2], module=module or ANY_MODULE)
+    return FunctionId(name, file.rpartition("/")[2], module=module or UNKNOWN_MODULE)
 
 
-def some_of(names: list[str], noun: str) -> str:
-    """Any number of names as a count and three examples."""
-    shown = [name if name.isprintable() else ascii(name) for name in names[:3]]
-    return f"{count(len(names), noun)}: {', '.join(shown)}{', ...' if names[3:] else ''}"
+def count_with_examples(names: list[str], noun: str) -> str:
+    """For a message, such as `5 unknown names: a, b, c, ...`."""
+    examples = ", ".join(map(printable, names[:3]))
+    return f"{count(len(names), noun)}: {examples}{', ...' if names[3:] else ''}"

@@ -1,6 +1,7 @@
-"""Our own profile file. docs/profiles.md specifies it.
+"""Saves and loads profiles in our own format, which docs/profiles.md specifies.
 
-Every released version has to stay readable: add a version, never change one.
+Users commit these files, so every released version of the format has to stay readable. To change
+the format, add a version.
 """
 
 import json

@@ -1,15 +1,20 @@
-"""Callgrind's output: exact call counts, and each function's own cost as its samples."""
+"""Callgrind's output: exact call counts, and each function's own cost as its samples.
+
+Valgrind's manual specifies the format. Lines such as `fn=` and `cfn=` set the current function
+and callee, `calls=` counts calls between the two, and a line of numbers is a cost.
+"""
 
 import re
 
-from linkorder.profile.formats.source import Source
-from linkorder.profile.formats.tally import UNNAMED, Tally
+from linkorder.profile.builder import UNNAMED, ProfileBuilder
+from linkorder.profile.file import ProfileFile
 from linkorder.profile.model import Profile
 from linkorder.profile.names import function_in
 
 _POSITION_STARTS = frozenset("0123456789+-*")
 _NAME = re.compile(r"\((\d+)\)(?: +(.*))?")
 _HEADER = re.compile(r"([a-z]+):(.*)")
+# The keys that share one table of name IDs: for objects, source files and functions.
 _TABLES = {
     **dict.fromkeys(("ob", "cob"), "ob"),
     **dict.fromkeys(("fl", "fi", "fe", "cfi", "cfl", "jfi"), "fl"),
@@ -18,24 +23,24 @@ _TABLES = {
 _IGNORED = {"jump", "jcnd", "rec"}
 
 
-def read_callgrind(source: Source) -> Profile:
+def read_callgrind(file: ProfileFile) -> Profile:
     reader = _Reader()
     last = 0
-    for last, line in source.lines():
+    for last, line in file.lines():
         try:
             reader.read(line)
         except ValueError:
-            raise source.unexpected("a line of callgrind's format", line, last) from None
+            raise file.unexpected("a line of callgrind's format", line, last) from None
         except LookupError as error:
-            raise source.error(error.args[0], last) from None
+            raise file.error(error.args[0], last) from None
     if reader.in_call or reader.awaits_totals:
-        raise source.error("the file is cut off before its `totals:` line", last)
-    return reader.tally.profile()
+        raise file.error("the file is cut off before its `totals:` line", last)
+    return reader.builder.build()
 
 
 class _Reader:
     def __init__(self) -> None:
-        self.tally = Tally()
+        self.builder = ProfileBuilder()
         self.in_call = False
         self.awaits_totals = False
         self._from_valgrind = False
@@ -50,9 +55,9 @@ class _Reader:
         if line[:1] in _POSITION_STARTS:
             fields = line.split()
             cost = _count(fields[self._positions]) if len(fields) > self._positions else 0
-            # After `calls=` comes the callee's cost, which it has lines of its own for.
+            # The line after `calls=` is the callee's cost, which the callee's own lines repeat.
             if not self.in_call and self._function != UNNAMED:
-                self.tally.samples[self._function] += cost
+                self.builder.samples[self._function] += cost
             self.in_call = False
             return
         key, _, value = line.partition("=")
@@ -74,7 +79,7 @@ class _Reader:
             self.awaits_totals = self._from_valgrind and key == "events"
 
     def _expand(self, table: str, value: str) -> str:
-        """`(id) name` defines an id, and `(id)` uses it."""
+        """The name that `value` stands for: `(id) name` defines an ID, and `(id)` uses it."""
         match = _NAME.fullmatch(value.strip())
         if not match:
             return value.strip()
@@ -103,15 +108,15 @@ class _Reader:
         module, file = called.pop("ob", self._current["ob"]), called.pop("fl", self._current["fi"])
         callee = self._number(module, file, called["fn"])
         if UNNAMED not in (self._function, callee):
-            self.tally.calls[self._function, callee] += count
+            self.builder.calls[self._function, callee] += count
         self.in_call = True
 
     def _number(self, module: str, file: str, name: str) -> int:
         key = module, file, name
         if key not in self._numbers:
-            # After a quote come the depth of recursion, and the callers.
+            # Callgrind appends the depth of recursion and the callers, each after an apostrophe.
             function = function_in(module, name.partition("'")[0], file.replace("???", ""))
-            self._numbers[key] = self.tally.number(function) if function else UNNAMED
+            self._numbers[key] = self.builder.number(function) if function else UNNAMED
         return self._numbers[key]
 
 

@@ -1,35 +1,41 @@
-"""A profile from the call-graph sections of a link's objects."""
-
-from collections.abc import Iterable
+"""The call graph that Clang's PGO leaves in the profile sections of a program's objects."""
 
 from linkorder.elf.call_graph import read_call_graph
-from linkorder.elf.file import STT_FUNC, STT_SECTION, ElfFile, string_at
-from linkorder.profile.formats.tally import Tally
+from linkorder.elf.file import STT_SECTION, ElfFile, string_at
+from linkorder.elf.functions import read_functions
+from linkorder.profile.builder import ProfileBuilder
 from linkorder.profile.model import FunctionId, Profile
+from linkorder.program.model import Program
+from linkorder.program.objects import open_sources
 
 
-def profile_of_sections(objects: Iterable[tuple[str, ElfFile]]) -> Profile:
-    """A static function's `file` is the name given here for its object."""
-    tally = Tally()
-    for source, elf in objects:
-        edges = read_call_graph(elf)
-        functions = _functions(elf, source, {end for edge in edges for end in edge[:2]})
-        for caller, callee, weight in edges:
-            tally.calls[tally.number(functions[caller]), tally.number(functions[callee])] += weight
-    return tally.profile()
+def read_profile_sections(program: Program) -> Profile:
+    builder = ProfileBuilder()
+    objects_in_map = {section.source for section in program.sections}
+    for source, elf in open_sources(program.sources):
+        if edges := read_call_graph(elf):
+            rows = {row for caller, callee, _ in edges for row in (caller, callee)}
+            ids = _identify_symbols(elf, rows, source if source in objects_in_map else None)
+            for caller, callee, weight in edges:
+                builder.calls[builder.number(ids[caller]), builder.number(ids[callee])] += weight
+    return builder.build()
 
 
-def _functions(elf: ElfFile, source: str, ends: set[int]) -> dict[int, FunctionId]:
-    if not ends:
-        return {}
-    in_section = {
-        symbol[3]: symbol for symbol in reversed(elf.symbols) if symbol[1] & 15 == STT_FUNC
-    }
-    functions = {}
-    for end in ends:
-        symbol = elf.symbols[end]
-        if symbol[1] & 15 == STT_SECTION:
-            symbol = in_section.get(symbol[3], symbol)
-        name = string_at(elf.symbol_names, symbol[0])
-        functions[end] = FunctionId(name, "" if symbol[1] >> 4 else source)
-    return functions
+def _identify_symbols(elf: ElfFile, rows: set[int], source: str | None) -> dict[int, FunctionId]:
+    """An ID for each of these rows of an object's symbol table.
+
+    A static function's `file` is its object, `source`, since two source files may share a name.
+    That is None for an object of LTO, which the link map has under another name than ours. Then
+    the source file has to do.
+    """
+    functions = read_functions(elf)
+    first_in_section = {function.section: function.name for function in reversed(functions)}
+    source_files = {function.name: function.file for function in functions}
+    ids = {}
+    for row in rows:
+        name_offset, info, _, section, _, _ = elf.symbols[row]
+        name = string_at(elf.symbol_names, name_offset)
+        if info & 15 == STT_SECTION:  # Assemblers refer to a static function by its section.
+            name = first_in_section.get(section, name)
+        ids[row] = FunctionId(name, "" if info >> 4 else source or source_files.get(name, ""))
+    return ids

@@ -1,28 +1,29 @@
-"""Adds up a profile as its file streams past."""
+"""Adds up a profile's counts while its file is read, so that memory doesn't grow with the file."""
 
 from collections import defaultdict
 
 from linkorder.profile.model import Call, FunctionId, Profile
 
 UNNAMED = -1
-"""In place of the number of a function that the profile doesn't name."""
+"""Readers use this as the number of any code that the profile has no name for."""
 
 
-class Tally:
+class ProfileBuilder:
     def __init__(self) -> None:
         self.numbers: dict[FunctionId, int] = {}
         self.samples: defaultdict[int, int] = defaultdict(int)
         self.calls: defaultdict[tuple[int, int], int] = defaultdict(int)
 
     def number(self, function: FunctionId) -> int:
+        """The function's index in the profile. A new function is added."""
         return self.numbers.setdefault(function, len(self.numbers))
 
     def count_all_as_run(self) -> None:
-        """For tools that name a caller without counting its own runs."""
+        """Gives every function at least one sample, for tools that list callers with no count."""
         for function in self.numbers.values():
             self.samples[function] = self.samples[function] or 1
 
-    def profile(self) -> Profile:
+    def build(self) -> Profile:
         count = len(self.numbers) if self.samples else 0
         return Profile(
             functions=list(self.numbers),

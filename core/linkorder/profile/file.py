@@ -1,4 +1,4 @@
-"""A profile file, as the readers see it."""
+"""A profile file as a reader gets it: its lines, its errors, and the binary that it is about."""
 
 import io
 import re
@@ -16,12 +16,12 @@ _COMMENT = re.compile(r"(?:^|\s)#")
 
 
 @dataclass(frozen=True)
-class Source:
+class ProfileFile:
     path: Path
     binary: Path | None
     """The linked program that the profile is meant for."""
-    is_profiled: bool
-    """Whether the user says that `binary` is the very file that ran."""
+    binary_ran: bool
+    """Whether `binary` can be taken for the very file that was profiled, and no later link."""
     warn: Callable[[str], None]
 
     def error(self, problem: str, line: int | None = None) -> InputError:
@@ -31,8 +31,8 @@ class Source:
         return self.error(f"expected {expected}, not {_excerpt(text)}", line)
 
     def profiled_binary(self) -> Path:
-        """For addresses, which mean other functions in any other link."""
-        if self.binary is None or not self.is_profiled:
+        """The binary to look addresses up in. In any other link they would be other functions."""
+        if self.binary is None or not self.binary_ran:
             raise self.error(
                 "it holds addresses, which only the binary that ran can explain; convert it with "
                 f"`linkorder merge --binary BINARY -o PROFILE {self.path.name}`"
@@ -40,7 +40,11 @@ class Source:
         return self.binary
 
     def lines(self, by_hand: bool = False) -> Iterator[tuple[int, str]]:
-        """Numbered lines. A tool ends its last line, but a person may not."""
+        """Each line with its number.
+
+        A last line without a line end shows that a tool's output was cut off, and is an error.
+        It is accepted in the formats that people write `by_hand`.
+        """
         with open(self.path, "rb") as file:
             yield from self.lines_of(file, by_hand)
 
@@ -48,6 +52,7 @@ class Source:
         return enumerate(chain.from_iterable(self._blocks(stream, by_hand)), start=1)
 
     def _blocks(self, stream: IO[bytes], by_hand: bool) -> Iterator[list[str]]:
+        """Reads in blocks and not by line, so that an endless line can't fill the memory."""
         count, rest = 0, ""
         with io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as text:
             while block := text.read(_BLOCK_LENGTH):
@@ -69,6 +74,6 @@ def without_comment(line: str) -> str:
 
 
 def _excerpt(text: str) -> str:
-    """Quoted, short, and harmless in a terminal."""
+    """The text for a message: quoted, shortened, and with control characters escaped."""
     text = text.strip()
     return repr(text if len(text) <= 60 else text[:57] + "...")

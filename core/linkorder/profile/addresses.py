@@ -1,33 +1,41 @@
-"""Names the addresses in a profile, from the binary that ran."""
+"""Looks up the addresses in a profile, in the binary that ran."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from linkorder.elf.file import PT_LOAD, ElfFile
 from linkorder.elf.functions import Function
-from linkorder.profile.match import identify
+from linkorder.profile.identify import identify
 from linkorder.profile.model import FunctionId
 from linkorder.program.model import program_of_binary
 
 
-class AddressBook:
+class Location(NamedTuple):
+    function: FunctionId
+    offset: int
+
+
+class Symbolizer:
     def __init__(self, binary: Path) -> None:
         self.elf = ElfFile.open(binary)
         self.program = program_of_binary(binary)
-        self._at_unit: dict[int, tuple[FunctionId, Function]] = {}
+        self._ids: dict[Function, FunctionId] = {}
 
-    def find(self, address: int) -> tuple[FunctionId, int] | None:
-        """The function, and the offset into it."""
-        unit = self.program.section_at(address)
-        if unit is None:
+    def locate(self, address: int) -> Location | None:
+        section = self.program.section_at(address)
+        if section is None:
             return None
-        if unit.address not in self._at_unit:
-            function = self.program.functions_in(unit)[0]
-            self._at_unit[unit.address] = identify(function, self.program), function
-        name, function = self._at_unit[unit.address]
-        return name, address - function.address
+        function = self.program.functions_in(section)[0]
+        return Location(self.identify(function), address - function.address)
+
+    def identify(self, function: Function) -> FunctionId:
+        if function not in self._ids:
+            same_name = self.program.by_name[function.name]
+            self._ids.update(zip(same_name, identify(same_name, same_name), strict=True))
+        return self._ids[function]
 
     def address_of(self, file_offset: int) -> int:
-        """-1 if that byte isn't loaded."""
+        """The address that a byte of the file is loaded at, or -1 if it isn't loaded."""
         for segment in self.elf.segments:
             if segment.type == PT_LOAD and 0 <= file_offset - segment.offset < segment.file_size:
                 return segment.address + file_offset - segment.offset

@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import pairwise
 
-from linkorder.profile.formats.perf_places import Places
-from linkorder.profile.formats.source import Source
-from linkorder.profile.formats.tally import UNNAMED, Tally
+from linkorder.profile.builder import UNNAMED, ProfileBuilder
+from linkorder.profile.file import ProfileFile
+from linkorder.profile.formats.perf.places import Places
 from linkorder.profile.model import Profile
 from linkorder.profile.names import function_in
 
@@ -37,23 +37,23 @@ _MAPPING = re.compile(
 Chain = tuple[int, ...]
 
 
-def read_perf_script(source: Source) -> Profile:
-    return read_samples(source, source.lines())
+def read_perf_script(file: ProfileFile) -> Profile:
+    return read_samples(file, file.lines())
 
 
 def read_samples(
-    source: Source, lines: Iterable[tuple[int, str]], modules: Collection[str] | None = None
+    file: ProfileFile, lines: Iterable[tuple[int, str]], modules: Collection[str] | None = None
 ) -> Profile:
     """With `modules`, the functions of all others are left out."""
-    reader = _Reader(source)
+    reader = _Reader(file)
     reader.read(lines)
     return reader.profile(modules)
 
 
 class _Reader:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._places = Places(source)
+    def __init__(self, file: ProfileFile) -> None:
+        self._file = file
+        self._places = Places(file)
         self._pending: Counter[Chain] = Counter()
         self._samples: Counter[int] = Counter()
         self._calls: Counter[tuple[int, int]] = Counter()
@@ -81,7 +81,7 @@ class _Reader:
                     self._settle()
         except ValueError:
             expected = "a sample, as `perf script` prints it by default"
-            raise self._source.unexpected(expected, line, number) from None
+            raise self._file.unexpected(expected, line, number) from None
 
     def profile(self, modules: Collection[str] | None) -> Profile:
         self._settle()
@@ -90,16 +90,16 @@ class _Reader:
             for place, name in self._places.names().items()
             if modules is None or name.module in modules
         }
-        tally = Tally()
-        numbers = {p: tally.number(name) for p in self._first_seen if (name := names.get(p))}
+        builder = ProfileBuilder()
+        numbers = {p: builder.number(name) for p in self._first_seen if (name := names.get(p))}
         for place, number in numbers.items():
             # A caller ran, even if no sample fell in it.
-            tally.samples[number] += self._samples[place] or 1
+            builder.samples[number] += self._samples[place] or 1
         for (caller, callee), count in self._calls.items():
             if caller in numbers and callee in numbers:
-                tally.calls[numbers[caller], numbers[callee]] += count
-        profile = tally.profile()
-        profile.runs = [list(tally.numbers.values())]
+                builder.calls[numbers[caller], numbers[callee]] += count
+        profile = builder.build()
+        profile.runs = [list(builder.numbers.values())]
         return profile
 
     def _read_sample(self, line: str) -> None:

@@ -1,4 +1,4 @@
-"""Runs the programs that explain other tools' profiles."""
+"""Runs helper programs such as `perf` and `c++filt`, whose output may be too large to hold."""
 
 import os
 import subprocess
@@ -13,8 +13,11 @@ from linkorder.support.files import decode
 
 @contextmanager
 def output_of(command: Sequence[str], purpose: str, given: bytes = b"") -> Iterator[IO[bytes]]:
-    """The command's output as it comes. `given` is its input, and `purpose` starts an error."""
-    # With debuginfod, a build's result would depend on the network.
+    """The command's output as a stream.
+
+    `given` is its standard input. `purpose`, such as "demangling names", starts an error message.
+    """
+    # perf would fetch symbols from debuginfod, which makes a build depend on the network.
     environment = os.environ | {"DEBUGINFOD_URLS": ""}
     with TemporaryFile() as source, TemporaryFile() as errors:
         source.write(given)
