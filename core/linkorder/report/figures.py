@@ -1,11 +1,13 @@
-"""The figures and curves of one layout, and what they mean for the program."""
+"""Computes the figures and curves of one layout, and says what they mean for the program."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 
 from linkorder.algorithms.graph import execution_counts
 from linkorder.algorithms.prediction import TLB_ENTRIES
 from linkorder.algorithms.problem import Clusters, Problem
+from linkorder.elf.functions import Function
 from linkorder.ordering.binding import Binding
 from linkorder.program.placement import pages_of
 from linkorder.report.layout import Layout
@@ -14,26 +16,29 @@ from linkorder.report.statistics import call_distances, layout_statistics
 from linkorder.support.messages import count
 
 SECOND_LEVEL_ENTRIES = 1536
-"""Of the TLB behind the iTLB, in x86-64 processors since Skylake; newer ones have more."""
+"""The size of the second-level TLB in Intel's Skylake. Newer x86-64 processors have more."""
 
 _CURVE_POINTS = 200
-_DISTANCES = [64 * 8**power for power in range(7)]
+_DISTANCE_BUCKETS = [64 * 8**power for power in range(7)] + [1 << 48]
+
+Executions = dict[Function, int]
+"""How often each hot function ran."""
 
 
-def executions_of(binding: Binding) -> dict[int, int]:
-    """For each profiled function, by its address in the program. At least 1."""
+def executions_of(binding: Binding) -> Executions:
+    """Every hot function gets at least 1, since some profiles only list their functions."""
     profile = binding.profile
     sizes = [0] * len(profile.functions)
     counts = execution_counts(Problem(sizes, profile.samples, profile.calls, [], profile.windows))
-    executions: Counter[int] = Counter()
-    for functions, own in zip(binding.matches, counts, strict=True):
-        for address in {function.address for function in functions}:
-            executions[address] += max(round(own), 1)
+    executions: Counter[Function] = Counter()
+    for functions, own_count in zip(binding.matches, counts, strict=True):
+        for function in functions:
+            executions[function] += max(round(own_count), 1)
     return executions
 
 
 def describe_layout(
-    binding: Binding, layout: Layout, executions: dict[int, int], clusters: Clusters | None = None
+    binding: Binding, layout: Layout, executions: Executions, clusters: Clusters | None = None
 ) -> LayoutReport:
     starts = layout.node_starts(binding)
     return LayoutReport(
@@ -47,7 +52,7 @@ def describe_layout(
 
 
 def too_small_to_gain(hot_pages: int) -> str:
-    """Why no order will save much time on a program with this many hot pages; or nothing."""
+    """Returns why no order can save much time with so few hot pages, or "" if one can."""
     pages = count(hot_pages, "page")
     if hot_pages <= TLB_ENTRIES:
         return f"The hot code is too small to gain time: it fits in the iTLB unordered ({pages})."
@@ -59,35 +64,33 @@ def too_small_to_gain(hot_pages: int) -> str:
     return ""
 
 
-def _page_heat(layout: Layout, executions: dict[int, int]) -> list[int]:
-    """Pages without code are left out: sections may lie gigabytes apart."""
+def _page_heat(layout: Layout, executions: Executions) -> list[int]:
+    """Pages without code are left out, because code sections may lie gigabytes apart."""
     heat: dict[int, int] = {}
-    for function in layout.program.functions:
-        if (address := layout.addresses.get(function.address)) is not None:
-            own = executions.get(function.address, 0)
-            for page in pages_of(address, function.size):
-                if own > heat.get(page, -1):
-                    heat[page] = own
+    for function, address in layout.addresses.items():
+        own_count = executions.get(function, 0)
+        for page in pages_of(address, function.size):
+            heat[page] = max(own_count, heat.get(page, 0))
     return [heat[page] for page in sorted(heat)]
 
 
 def _startup_curve(binding: Binding, layout: Layout) -> list[tuple[int, int]]:
-    """Of the profile's first run."""
-    run = [found for f in next(iter(binding.profile.runs), []) if (found := binding.matches[f])]
-    step = len(run) // _CURVE_POINTS + 1
+    """Follows the profile's first run, and counts the pages touched as it calls new functions."""
+    first_run = binding.profile.runs[0] if binding.profile.runs else []
+    called = [binding.matches[index] for index in first_run if binding.matches[index]]
+    step = len(called) // _CURVE_POINTS + 1
     pages: set[int] = set()
     curve = []
-    for number, functions in enumerate(run, 1):
-        for extent in layout.extents(functions):
-            pages.update(pages_of(*extent))
-        if number % step == 0 or number == len(run):
+    for number, functions in enumerate(called, 1):
+        for address, size in layout.extents(functions):
+            pages.update(pages_of(address, size))
+        if number % step == 0 or number == len(called):
             curve.append((number, len(pages)))
     return curve
 
 
 def _calls_by_distance(problem: Problem, starts: Sequence[int]) -> list[tuple[int, int]]:
-    limits = [*_DISTANCES, 1 << 48]
-    calls: Counter[int] = Counter()
+    calls = [0] * len(_DISTANCE_BUCKETS)
     for distance, weight in call_distances(problem, starts):
-        calls[next((limit for limit in limits if distance <= limit), limits[-1])] += weight
-    return [(limit, calls[limit]) for limit in limits] if calls.total() else []
+        calls[bisect_left(_DISTANCE_BUCKETS[:-1], distance)] += weight
+    return list(zip(_DISTANCE_BUCKETS, calls, strict=True)) if any(calls) else []

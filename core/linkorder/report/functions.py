@@ -1,4 +1,4 @@
-"""What became of each function and cluster."""
+"""Makes the report's tables of functions and of clusters."""
 
 from linkorder.algorithms.problem import Clusters
 from linkorder.elf.functions import Function
@@ -7,6 +7,7 @@ from linkorder.ordering.binding import Binding
 from linkorder.profile.demangle import demangle
 from linkorder.program.model import InputSection
 from linkorder.program.placement import in_place
+from linkorder.report.figures import Executions
 from linkorder.report.layout import Layout
 from linkorder.report.model import ClusterRow, FunctionRow, Status
 from linkorder.report.statistics import layout_detail
@@ -14,53 +15,55 @@ from linkorder.support import messages
 
 
 def placed_units(layout: Layout, order: list[InputSection]) -> set[InputSection]:
-    """Those that lie as the order says."""
-    starts = [layout.start_of(unit) for unit in order]
-    return {order[index] for index in in_place(starts, [unit.size for unit in order], [])}
+    """Returns the input sections that the layout has in the sequence that `order` asks for."""
+    starts = [layout.start_of(section) for section in order]
+    return {order[index] for index in in_place(starts, [section.size for section in order], [])}
 
 
 def describe_functions(
-    binding: Binding, layout: Layout, executions: dict[int, int], clusters: Clusters | None
+    binding: Binding, layout: Layout, executions: Executions, clusters: Clusters | None
 ) -> tuple[list[FunctionRow], list[ClusterRow]]:
-    """Without `clusters`, nothing is known of the order that the layout came from."""
+    """`clusters` is the order that the layout was linked in, or None if that isn't known."""
     details = layout_detail(binding.problem, layout.node_starts(binding), clusters)
     cluster_of: dict[InputSection | None, int] = {}
     new_pages: dict[InputSection | None, int] = {}
     for number, detail in enumerate(details):
         for placement in detail.functions:
-            units = binding.nodes[placement.node]
-            cluster_of |= dict.fromkeys(units if clusters else (), number)
-            new_pages[units[0]] = len(placement.new_pages)
+            sections = binding.nodes[placement.node]
+            cluster_of |= dict.fromkeys(sections if clusters else (), number)
+            new_pages[sections[0]] = len(placement.new_pages)
     placed = placed_units(layout, binding.sections_of(clusters or []))
 
-    def status_of(function: Function, unit: InputSection | None) -> Status:
-        if function.address not in executions:
-            return "carried" if unit in placed else "cold"
-        if unit is None or not unit.movable:
+    def status_of(is_hot: bool, section: InputSection | None) -> Status:
+        if not is_hot:
+            return "carried" if section in placed else "cold"
+        if section is None or not section.movable:
             return "fixed"
         if clusters is None:
             return "ran"
-        return "placed" if unit in placed else "stayed" if unit in cluster_of else "skipped"
+        if section in placed:
+            return "placed"
+        return "stayed" if section in cluster_of else "skipped"
 
-    functions = _one_per_address(binding, layout, executions)
+    functions = _without_aliases(layout, executions)
     pairs = zip(binding.profile.functions, binding.matches, strict=True)
     gone = [wanted for wanted, found in pairs if not found]
-    names = _readable([f.name for f in functions] + [wanted.name for wanted in gone])
-    rows = [
-        FunctionRow(
-            names.get(f.name, f.name),
-            f.name,
-            f.file,
-            status_of(f, unit),
-            f.size,
-            executions.get(f.address, 0),
-            layout.addresses.get(f.address),
-            cluster_of.get(unit),
-            new_pages.pop(unit, 0),
+    names = _demangled([f.name for f in functions] + [wanted.name for wanted in gone])
+    rows = []
+    for function, count in functions.items():
+        section = binding.program.section_at(function.address)
+        row = FunctionRow(
+            name=names.get(function.name, function.name),
+            symbol=function.name,
+            file=function.file,
+            status=status_of(count > 0, section),
+            size=function.size,
+            executions=count,
+            address=layout.addresses.get(function),
+            cluster=cluster_of.get(section),
+            new_pages=new_pages.pop(section, 0),
         )
-        for f in functions
-        for unit in [binding.program.section_at(f.address)]
-    ]
+        rows.append(row)
     rows += [FunctionRow(names.get(f.name, f.name), f.name, f.file, "gone") for f in gone]
     cluster_rows = [
         ClusterRow(detail.functions[0].start, detail.size, len(detail.functions), detail.density)
@@ -69,19 +72,25 @@ def describe_functions(
     return rows, cluster_rows if clusters else []
 
 
-def _one_per_address(
-    binding: Binding, layout: Layout, executions: dict[int, int]
-) -> list[Function]:
-    """Of aliases, the one that the profile names."""
-    chosen = {f.address: f for f in binding.program.functions}
-    chosen |= {f.address: f for functions in binding.matches for f in functions}
-    return sorted(
-        chosen.values(),
-        key=lambda f: (f.address not in executions, layout.addresses.get(f.address, f.address)),
-    )
+def _without_aliases(layout: Layout, executions: Executions) -> dict[Function, int]:
+    """Returns each function once, with its executions: the hot ones by address, then the rest.
+
+    Of several names for the same code, the one that the profile uses most is kept.
+    """
+    names_of: dict[object, list[Function]] = {}
+    for function in layout.program.functions:
+        # A function of size 0 shares its address with whatever follows, but isn't its alias.
+        code = (function.address, function.size) if function.size else function
+        names_of.setdefault(code, []).append(function)
+    counts = {}
+    for aliases in names_of.values():
+        own_counts = [executions.get(alias, 0) for alias in aliases]
+        counts[aliases[own_counts.index(max(own_counts))]] = sum(own_counts)
+    ordered = sorted(counts, key=lambda f: (not counts[f], layout.addresses.get(f, f.address)))
+    return {function: counts[function] for function in ordered}
 
 
-def _readable(symbols: list[str]) -> dict[str, str]:
+def _demangled(symbols: list[str]) -> dict[str, str]:
     try:
         return demangle(symbols)
     except LinkOrderError as error:

@@ -1,5 +1,6 @@
-"""Where a program's functions lie: as it was linked, in another link of it, or under an order."""
+"""Where a program's functions lie: in a plain link, an ordered link, or under an order list."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,58 +16,60 @@ from linkorder.program.placement import count_pages, locate, marker_of
 @dataclass(frozen=True)
 class Layout:
     program: Program
-    addresses: dict[int, int]
-    """Each function's address here, by its address in `program`. Some may be missing."""
+    addresses: dict[Function, int]
+    """The address of each of `program`'s functions. One that wasn't found has no entry."""
 
     @classmethod
     def as_linked(cls, program: Program) -> "Layout":
-        return cls(program, {function.address: function.address for function in program.functions})
+        return cls(program, {function: function.address for function in program.functions})
 
     @classmethod
     def of_binary(
         cls, program: Program, binary: Path, order: Sequence[InputSection] = ()
     ) -> "Layout":
-        """`order`, which the binary is thought to follow, tells equal twins apart."""
-        firsts = [function for unit in order for function in program.functions_in(unit)]
+        """Reads the layout of `binary`, which is another link of the same objects.
+
+        `order` is the order that it was linked in. It helps to tell duplicate local symbols apart.
+        """
+        firsts = [function for section in order for function in program.functions_in(section)]
         functions = list(dict.fromkeys([*firsts, *program.functions]))
-        linked = read_functions(ElfFile.open(binary))
-        found = locate(map(marker_of, functions), linked)
-        if None in found:  # Their sizes may have changed since the link.
-            by_name = {(f.name, f.file): f.address for f in linked}
-            found = [
-                by_name.get((f.name, f.file)) if at is None else at
-                for f, at in zip(functions, found, strict=True)
-            ]
-        pairs = reversed(list(zip(functions, found, strict=True)))
-        return cls(program, {function.address: at for function, at in pairs if at is not None})
+        found = locate(map(marker_of, functions), read_functions(ElfFile.open(binary)))
+        pairs = zip(functions, found, strict=True)
+        return cls(program, {function: at for function, at in pairs if at is not None})
 
     @classmethod
     def of_order(cls, program: Program, order: Sequence[InputSection]) -> "Layout":
-        """As a linker would make it: the order first, and then the rest as it was."""
-        addresses, end = {}, program.sections[0].address
-        for unit in dict.fromkeys([*order, *program.sections]):
-            alignment = min(unit.address & -unit.address or FUNCTION_ALIGNMENT, FUNCTION_ALIGNMENT)
+        """Predicts what a linker would do: put `order` first, and then the rest as it was."""
+        addresses = {}
+        end = program.sections[0].address
+        for section in dict.fromkeys([*order, *program.sections]):
+            # A linked file doesn't give alignments, so take the largest that the address allows.
+            alignment = math.gcd(section.address, FUNCTION_ALIGNMENT)
             start = end + -end % alignment
-            for function in program.functions_in(unit):
-                addresses[function.address] = start + function.address - unit.address
-            end = start + unit.size
+            for function in program.functions_in(section):
+                addresses[function] = start + function.address - section.address
+            end = start + section.size
         return cls(program, addresses)
 
-    def start_of(self, unit: InputSection) -> int | None:
-        for function in self.program.functions_in(unit):
-            if function.address in self.addresses:
-                return self.addresses[function.address] - (function.address - unit.address)
-        return None
+    def start_of(self, section: InputSection) -> int | None:
+        """Returns where an input section starts, judging by the largest function in it."""
+        found = [f for f in self.program.functions_in(section) if f in self.addresses]
+        if not found:
+            return None
+        largest = max(found, key=lambda function: function.size)
+        return self.addresses[largest] - (largest.address - section.address)
 
     def node_starts(self, binding: Binding) -> list[int]:
-        starts = ((self.start_of(node[0]), node[0].address) for node in binding.nodes)
-        return [former if start is None else start for start, former in starts]
+        """Returns where each node starts. One that wasn't found keeps its plain address."""
+        starts = []
+        for first_section, *_ in binding.nodes:
+            start = self.start_of(first_section)
+            starts.append(first_section.address if start is None else start)
+        return starts
 
     def extents(self, functions: Sequence[Function]) -> list[tuple[int, int]]:
-        """The address and size of those that are here."""
-        return [
-            (self.addresses[f.address], f.size) for f in functions if f.address in self.addresses
-        ]
+        """Returns the address and size of each of these functions that was found."""
+        return [(self.addresses[f], f.size) for f in functions if f in self.addresses]
 
     def hot_pages(self, binding: Binding) -> int:
         return count_pages(self.extents([f for functions in binding.matches for f in functions]))
