@@ -1,4 +1,4 @@
-"""The errors that reach users as a message, never as a traceback."""
+"""The errors that reach users as a message. Only `--verbose` adds their tracebacks."""
 
 from collections.abc import Iterable
 
@@ -17,6 +17,10 @@ class UsageError(LinkOrderError):
 
 class ConfigError(LinkOrderError):
     """A mistake in the YAML. It stops a build whatever `on_error` says."""
+
+
+class TrainingError(LinkOrderError):
+    """A `train` command failed, or didn't run its target."""
 
 
 class InputError(LinkOrderError):

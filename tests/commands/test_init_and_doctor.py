@@ -134,4 +134,4 @@ def test_doctor_checks_the_last_build(tmp_path):
     write(tmp_path, {"linkorder.yaml": YAML + "  ap: {train: sh}", "profiles/app.profile": "a b 1"})
     link_app(tmp_path)
     unordered, unlinked = complaints(tmp_path)
-    assert "problem: its last link was not ordered" in unordered and "nothing under" in unlinked
+    assert "problem: it is not ordered" in unordered and "nothing under" in unlinked

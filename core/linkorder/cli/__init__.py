@@ -38,15 +38,17 @@ def main(argv: list[str] | None = None) -> int:
     if getattr(arguments, "verbose", False):
         os.environ[messages.VERBOSE_VARIABLE] = "1"
     try:
-        with _cleaning_up_on_sigterm():
+        with _cleaning_up_on_signals():
             return int(arguments.run(arguments))
     except LinkOrderError as error:
+        messages.trace(error)
         messages.say(f"error: {error}")
         return error.exit_status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
+        messages.trace(error)
         where = f"{error.filename}: " if error.filename else ""
         messages.say(f"error: {where}{error.strerror or error}")
         return 1
@@ -55,32 +57,36 @@ def main(argv: list[str] | None = None) -> int:
 
 
 @contextmanager
-def _cleaning_up_on_sigterm() -> Iterator[None]:
-    """SIGTERM unwinds the command as Ctrl-C does, and only then ends the process."""
-    if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    is_terminated = False
+def _cleaning_up_on_signals() -> Iterator[None]:
+    """Makes SIGTERM and SIGHUP unwind the command as Ctrl-C does, before they end the process."""
+    endings = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    fatal = [number for number in endings if signal.getsignal(number) == signal.SIG_DFL]
+    received: list[int] = []
 
-    def interrupt(*_: object) -> None:
-        nonlocal is_terminated
-        if not is_terminated:  # `timeout` sends it twice.
-            is_terminated = True
+    def interrupt(number: int, _: object) -> None:
+        if not received:  # `timeout` sends its signal twice.
+            received.append(number)
             raise KeyboardInterrupt
 
-    signal.signal(signal.SIGTERM, interrupt)
+    for number in fatal:
+        signal.signal(number, interrupt)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        if is_terminated:
-            signal.raise_signal(signal.SIGTERM)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def _parser(argv: list[str]) -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument(
-        "-v", "--verbose", action="store_true", default=argparse.SUPPRESS, help="show each step"
+        "-v",
+        "--verbose",
+        action="store_true",
+        default=argparse.SUPPRESS,
+        help="show each step, and the tracebacks of errors",
     )
     parser = argparse.ArgumentParser(
         prog="linkorder",
@@ -124,7 +130,7 @@ def _add_adapters(parser: argparse.ArgumentParser) -> dict[str, str]:
 
 
 class _Print(argparse.Action):
-    """Unlike argparse's version action, it doesn't wrap the text."""
+    """Prints a value and exits. argparse's version action would wrap a long path."""
 
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         print(self.const)

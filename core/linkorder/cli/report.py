@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from linkorder.cli.options import add_build_option, build_folder, with_build_option
 from linkorder.errors import UsageError
 from linkorder.support import messages
-from linkorder.support.files import write_atomically
+from linkorder.support.files import check_not_an_input, write_atomically
 
 if TYPE_CHECKING:
     from linkorder.report.model import TargetReport
@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not problems:
         messages.say(f"every profile matches by at least {arguments.min_match:g}%")
     elif not arguments.binary:
-        step = "train" if all(report.profile for report in reports) else "doctor"
+        step = "train" if all(report.profile for report in reports) else "build"
         messages.say(f"next: {with_build_option(arguments, step)}")
     return int(bool(problems))
 
@@ -94,6 +94,19 @@ def _check(arguments: argparse.Namespace) -> None:
             is_page = file.read(14).lower() == b"<!doctype html"
         if not is_page and output.suffix.lower() not in (".html", ".htm"):
             raise UsageError(f"{output} exists and isn't a page; name a .html file")
+    if output:
+        check_not_an_input(output, _inputs(arguments))
+
+
+def _inputs(arguments: argparse.Namespace) -> list[Path]:
+    from linkorder.report.targets import choose_targets
+
+    if arguments.binary:
+        return [arguments.binary, arguments.order, *arguments.profile]
+    inputs = []
+    for link, settings in choose_targets(build_folder(arguments), arguments.targets):
+        inputs += [Path(link.config), Path(link.output), *settings.files()]
+    return inputs
 
 
 def _gather(arguments: argparse.Namespace) -> list["TargetReport"]:

@@ -9,7 +9,8 @@ from linkorder.build.adapter import load_adapters
 from linkorder.config import Config, Settings, find_config, load_config
 from linkorder.doctor import Finding
 from linkorder.errors import ConfigError, LinkOrderError
-from linkorder.link.history import LastLink, newest_links, read_history
+from linkorder.link.history import LastLink, history_files, read_link
+from linkorder.link.status import linked_targets, status_of
 from linkorder.profile.fit import STALE_BELOW
 from linkorder.profile.read import read_profiles
 from linkorder.report.wording import percent
@@ -32,12 +33,15 @@ def check_project(source: Path, config_path: Path | None, build: Path) -> Iterat
         return
     entries = count(len(config.targets), "target")
     yield Finding("ok", "configuration", f"{os.path.relpath(config.path)} is valid, with {entries}")
-    own = config.path.resolve()
-    newest = newest_links(one for one in read_history(build) if Path(one.config).resolve() == own)
+    for path in history_files(build):
+        if read_link(path) is None:
+            text = f"{path} is damaged, or from another release or folder"
+            yield Finding("problem", "link history", text, "run `linkorder build`")
+    linked = [link for link, _ in linked_targets(build, config)]
     for entry in config.targets:
-        records = [record for name, record in newest.items() if config.entry_for(name) == entry]
-        yield from _check_entry(config, entry, records)
-        if newest and not records and config.targets[entry].algorithm != "none":
+        links = [link for link in linked if config.entry_for(link.target) == entry]
+        yield from _check_entry(config, entry, links)
+        if linked and not links and config.targets[entry].algorithm != "none":
             fix = "check the entry's name, and build it"
             yield Finding("note", entry, f"nothing under {build} was linked for it", fix)
 
@@ -52,13 +56,13 @@ def _check_build_systems(source: Path) -> Iterator[Finding]:
                 yield Finding("note", "build system", text, f"install {adapter.name}")
 
 
-def _check_entry(config: Config, entry: str, records: list[LastLink]) -> Iterator[Finding]:
+def _check_entry(config: Config, entry: str, links: list[LastLink]) -> Iterator[Finding]:
     if config.targets[entry].algorithm == "none":
         return
     is_glob = not set("*?[").isdisjoint(entry)
     settings = config.targets[entry] if is_glob else config.settings_for(entry) or Settings()
     yield from _check_commands(entry, settings, config.path.parent)
-    binary = Path(records[0].symbols) if records else None
+    binary = Path(links[0].symbols) if links else None
     for path in settings.files():
         is_default = path == config.default_profile(entry)
         if has_content(path):
@@ -67,10 +71,10 @@ def _check_entry(config: Config, entry: str, records: list[LastLink]) -> Iterato
             yield Finding("ok", entry, "`linkorder build` will train it")
         elif not is_default:
             yield Finding("problem", entry, f"{path} is missing or empty", "correct the path")
-        elif not records:
+        elif not links:
             fix = "add a `train` command, unless Clang's PGO compiles it"
             yield Finding("note", entry, "it has no profile and no `train` command", fix)
-    yield from map(_check_link, records)
+    yield from map(_check_link, links)
 
 
 def _check_commands(entry: str, settings: Settings, folder: Path) -> Iterator[Finding]:
@@ -94,12 +98,12 @@ def _check_file(entry: str, path: Path, binary: Path | None) -> Iterator[Finding
     yield from (Finding("note", entry, warning, f"see {path}") for warning in warnings)
 
 
-def _check_link(record: LastLink) -> Finding:
-    outcome = record.outcome
+def _check_link(link: LastLink) -> Finding:
+    outcome = status_of(link)
     if not outcome.ordered:
-        fix = "mend that, and run `linkorder build`"
-        return Finding("problem", record.target, f"its last link was {outcome.summary()}", fix)
+        fix = "remove that cause, and run `linkorder build`"
+        return Finding("problem", link.target, f"it is {outcome.summary()}", fix)
     if outcome.match_share < STALE_BELOW:
         text = f"only {percent(outcome.match_share)} of {outcome.source} still matches"
-        return Finding("note", record.target, text, "run `linkorder train`, and build again")
-    return Finding("ok", record.target, outcome.summary())
+        return Finding("note", link.target, text, "run `linkorder train`, and build again")
+    return Finding("ok", link.target, outcome.summary())

@@ -1,21 +1,27 @@
-"""What each link leaves in the build tree, for `train`, `report` and `compare` to find."""
+"""The link history: what each target's last link did, kept in the build tree.
 
-import json
+`train`, `report` and `compare` find a build's targets through it. To learn whether a binary is
+ordered now, ask `status.status_of`, which also looks at the binary.
+"""
+
 import os
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from linkorder.errors import LinkOrderError, UsageError, nearest
-from linkorder.support.files import encode, write_atomically
+from linkorder.support.files import encode
 from linkorder.support.messages import count
+from linkorder.support.state import read_state, write_state
 
 STATE_FOLDER = ".linkorder"
 HISTORY_FILE = "link.json"
 
-_RECORD_FORMAT = "0.1.0"
-"""The release that last changed a record's fields. Other records wait for their next link."""
+_TRAINING_FILE = "training.json"
+_FORMAT = "0.3.0"
+"""The release that last changed the fields. Files of another format are ignored."""
 
 
 @dataclass
@@ -48,6 +54,14 @@ class Outcome:
         )
 
 
+class CodeDigest(NamedTuple):
+    """Identifies the machine code of a binary."""
+
+    ranges: list[tuple[int, int]]
+    """The address and size of each stretch of code."""
+    checksum: int
+
+
 @dataclass
 class LastLink:
     """One target's last link. Paths are absolute."""
@@ -60,59 +74,84 @@ class LastLink:
     folder: str
     """Where the command runs."""
     symbols: str
-    """The output, or its twin with a symbol table when the link strips it."""
+    """A copy of the output that still has its symbol table if the build strips it."""
     state_root: str
     cross: bool = False
     """The output is for another machine, and must not be run."""
     outcome: Outcome = field(default_factory=Outcome)
 
+    code: CodeDigest | None = None
+    """The code that the link produced. None if the output isn't an ELF file."""
+
+    @property
+    def state_folder(self) -> Path:
+        return state_folder(Path(self.state_root), Path(self.output))
+
     def save(self) -> None:
-        path = state_folder(Path(self.state_root), Path(self.output)) / HISTORY_FILE
-        write_atomically(path, json.dumps({"version": _RECORD_FORMAT, **asdict(self)}))
+        write_state(self.state_folder / HISTORY_FILE, _FORMAT, asdict(self))
+
+    def note_training(self, failure: str | None) -> None:
+        """Remembers why training failed, also over later links. None says that it succeeded."""
+        if failure is None:
+            (self.state_folder / _TRAINING_FILE).unlink(missing_ok=True)
+        else:
+            write_state(self.state_folder / _TRAINING_FILE, _FORMAT, {"failure": failure})
+
+    def training_failure(self) -> str | None:
+        fields = read_state(self.state_folder / _TRAINING_FILE, _FORMAT)
+        return fields["failure"] if fields else None
 
 
 def state_folder(root: Path, output: Path) -> Path:
-    """The folder of one output. Outputs of one name, as in multi-config builds, don't share."""
+    """The folder for one output's files. Outputs that have the same name get different folders."""
     return root / f"{output.name}-{zlib.crc32(encode(os.path.relpath(output, root))):08x}"
+
+
+def history_files(build: Path) -> list[Path]:
+    """The history file of each link under `build`, whether or not it can be read."""
+    files: list[Path] = []
+    for folder, subfolders, _ in os.walk(build):
+        if STATE_FOLDER in subfolders:
+            subfolders.remove(STATE_FOLDER)
+            files += Path(folder, STATE_FOLDER).glob(f"*/{HISTORY_FILE}")
+    return files
+
+
+def read_link(path: Path) -> LastLink | None:
+    """The link in a history file. None if it is damaged, or describes another build folder."""
+    fields = read_state(path, _FORMAT)
+    if fields is None:
+        return None
+    code = CodeDigest(*fields["code"]) if fields["code"] else None
+    link = LastLink(**fields | {"outcome": Outcome(**fields["outcome"]), "code": code})
+    # In a copy of a build folder, the paths still lead to the binaries of the original.
+    return link if os.path.realpath(link.state_folder) == os.path.realpath(path.parent) else None
 
 
 def read_history(build: Path) -> list[LastLink]:
     """The links under `build` whose outputs exist, by target name, and then newest first."""
-    records: list[LastLink | None] = []
-    for folder, subfolders, _ in os.walk(build):
-        if STATE_FOLDER in subfolders:
-            subfolders.remove(STATE_FOLDER)
-            records += map(_load, Path(folder, STATE_FOLDER).glob(f"*/{HISTORY_FILE}"))
-    current = [record for record in records if record and os.path.exists(record.output)]
-    return sorted(current, key=lambda record: (record.target, -os.path.getmtime(record.output)))
+    links = map(read_link, history_files(build))
+    current = [link for link in links if link and os.path.exists(link.output)]
+    return sorted(current, key=lambda link: (link.target, -os.path.getmtime(link.output)))
 
 
-def newest_links(records: Iterable[LastLink]) -> dict[str, LastLink]:
-    """Each target's newest link, of records in the order of `read_history`."""
+def newest_links(links: Iterable[LastLink]) -> dict[str, LastLink]:
+    """Each target's newest link. `links` must be in the order that `read_history` gives."""
     newest: dict[str, LastLink] = {}
-    for record in records:
-        newest.setdefault(record.target, record)
+    for link in links:
+        newest.setdefault(link.target, link)
     return newest
 
 
-def choose_links(build: Path, records: Iterable[LastLink], names: Sequence[str]) -> list[LastLink]:
+def choose_links(build: Path, links: Iterable[LastLink], names: Sequence[str]) -> list[LastLink]:
     """The newest link of each target that the user named, or else of every target."""
-    newest = newest_links(records)
+    newest = newest_links(links)
     if not newest:
         raise LinkOrderError(
-            f"linkorder has linked nothing under {build}; build first, or name the folder with -B"
+            f"linkorder has linked nothing under {build}; "
+            "run `linkorder build`, or name the folder with -B"
         )
     for name in names:
         if name not in newest:
             raise UsageError(f"no target '{name}' has been linked{nearest(name, newest)}")
     return [newest[name] for name in dict.fromkeys(names or newest)]
-
-
-def _load(path: Path) -> LastLink | None:
-    try:
-        fields = json.loads(path.read_bytes())
-    except ValueError:  # The next link writes it again.
-        return None
-    if fields.pop("version") != _RECORD_FORMAT:
-        return None
-    return LastLink(**fields | {"outcome": Outcome(**fields["outcome"])})

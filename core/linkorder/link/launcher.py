@@ -1,22 +1,28 @@
-"""The launcher: one target's link, from the build's command to a checked, ordered binary."""
+"""The launcher runs in place of a target's link command, and leaves the ordered binary.
+
+`run_link` holds the steps. Whenever they can't order the target, the build's own command runs
+unchanged, so linkorder never breaks a build that would have worked.
+"""
 
 import os
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from linkorder.config import Config, Settings
-from linkorder.elf.file import MAGIC
-from linkorder.errors import LinkOrderError
+from linkorder.elf.file import MAGIC, ElfFile
+from linkorder.errors import ConfigError, LinkOrderError, TrainingError
 from linkorder.link.command import LinkCommand
 from linkorder.link.history import LastLink, Outcome, state_folder
 from linkorder.link.lto import without_temporaries
 from linkorder.link.plain import keep_symbols, run_plain
 from linkorder.link.stage import Stage, open_stage
+from linkorder.link.status import TEMPORARY, code_digest_of
 from linkorder.link.steps import Request, link_for_training, link_in_order
 from linkorder.support import messages
-from linkorder.support.files import has_content, map_file
+from linkorder.support.files import check_not_an_input, has_content, map_file
 
 if TYPE_CHECKING:
     from linkorder.link.probe import ProbeLink
@@ -24,8 +30,16 @@ if TYPE_CHECKING:
 TRAIN_LATER_VARIABLE = "LINKORDER_TRAIN_LATER"
 PLAIN_VARIABLE = "LINKORDER_PLAIN"
 RETRAIN_VARIABLE = "LINKORDER_RETRAIN"
+TEMPORARY_VARIABLE = "LINKORDER_TEMPORARY_FLAGS"
+"""Set while `linkorder build` makes a binary only to measure it. It names the file of the flags."""
 
 _NOT_ELF = "its output isn't an ELF file"
+_ALGORITHM_NONE = "it has `algorithm: none`"
+_PLAIN = f"it was linked under {PLAIN_VARIABLE}"
+_TRAINED_LATER = "it was linked before it had a profile"
+_UNSURPRISING = (_ALGORITHM_NONE, _PLAIN, _TRAINED_LATER, TEMPORARY)
+"""Reasons for a plain link that the user or `linkorder build` asked for. They aren't printed."""
+
 _OWN_ORDER_OPTIONS = (
     "symbol-ordering-file",
     "section-ordering-file",
@@ -38,6 +52,8 @@ _OWN_ORDER_OPTIONS = (
 
 
 class Link:
+    """One link that the build has asked for."""
+
     def __init__(
         self,
         target: str,
@@ -54,50 +70,46 @@ class Link:
         self.command = without_temporaries(command)
         self.output, self.strips = command.output, command.strips
         self.folder = state_folder(state_root, self.output.absolute())
-        self.record = LastLink(
+        self.symbols = self.folder / "symbols"
+        """The binary with its symbol table, which the link or a later step may strip."""
+        self.history = LastLink(
             target=target,
             config=str(config.path),
             output=os.path.abspath(self.output),
             command=list(self.command.words),
             folder=os.getcwd(),
-            symbols=os.path.abspath(self.folder / "symbols" if self.strips else self.output),
+            symbols=str(self.symbols),
             state_root=str(state_root),
             cross=cross,
         )
+        """What the link history will say of this link, still without its outcome."""
 
 
 def run_link(link: Link) -> int:
-    """Returns the exit status for the build."""
-    try:
-        reason = _reason_to_leave_alone(link)
-        if reason is None:
-            with open_stage(link.command) as stage:
-                _link_ordered(link, stage)
-    except Exception as error:  # Not even a fault of ours may break the build.
-        return _fall_back(link, error)
-    if reason is not None:
+    """Links the target, and returns the exit status for the build."""
+    check_not_an_input(link.output, [link.config.path, *link.settings.files()])
+    _check_still_wanted()
+    if reason := _reason_not_to_order(link):
         return _link_plainly(link, reason)
+    try:
+        link.folder.mkdir(parents=True, exist_ok=True)
+        with open_stage(link.command) as stage:
+            probe = _train(link, stage) if _is_untrained(link) else None
+            outcome = link_in_order(stage, _request_for(link), probe)
+            _keep_symbols(link, stage.binary)
+            _save_history(link, outcome, stage.binary)
+            stage.publish()
+    except Exception as error:  # Even a bug of ours must not break the build. It is reported.
+        return _fall_back(link, error)
     stage.show_messages()
-    for warning in link.record.outcome.warnings:
+    for warning in outcome.warnings:
         messages.warn(f"{link.target}: {warning}")
-    messages.say(f"{link.target}: {link.record.outcome.summary()}")
+    messages.say(f"{link.target}: {outcome.summary()}")
     return 0
 
 
-def _link_ordered(link: Link, stage: Stage) -> None:
-    link.folder.mkdir(parents=True, exist_ok=True)
-    probe = _train(link, stage) if _is_untrained(link) else None
-    files = profile_files(link.config, link.target)
-    request = Request(
-        link.settings, files, link.config.path, link.folder, Path(link.record.symbols)
-    )
-    link.record.outcome = link_in_order(stage, request, probe)
-    link.record.save()
-    stage.publish()
-
-
 def profile_files(config: Config, target: str, settings: Settings | None = None) -> list[Path]:
-    """The files to order by. None means the objects' profile sections."""
+    """The files to order by. With an empty list, the objects' profile sections are used."""
     settings = settings or config.settings_for(target) or Settings()
     files = list(settings.files())
     missing = [path for path in files if not has_content(path)]
@@ -110,9 +122,23 @@ def profile_files(config: Config, target: str, settings: Settings | None = None)
     return files
 
 
-def _reason_to_leave_alone(link: Link) -> str | None:
-    if link.settings.algorithm == "none" or os.environ.get(PLAIN_VARIABLE):
-        return ""
+def _check_still_wanted() -> None:
+    """Stops a build tool that outlives a killed `linkorder build` from linking instrumented code.
+
+    Its link could otherwise replace the binary of the user's next build.
+    """
+    flags = os.environ.get(TEMPORARY_VARIABLE)
+    if flags and not os.path.exists(flags):
+        raise LinkOrderError("the `linkorder build` that started this build has ended")
+
+
+def _reason_not_to_order(link: Link) -> str | None:
+    if os.environ.get(TEMPORARY_VARIABLE):
+        return TEMPORARY
+    if link.settings.algorithm == "none":
+        return _ALGORITHM_NONE
+    if os.environ.get(PLAIN_VARIABLE):
+        return _PLAIN
     if sys.platform in ("darwin", "win32", "cygwin") and not link.cross:
         return _NOT_ELF
     for option in _OWN_ORDER_OPTIONS:
@@ -122,7 +148,7 @@ def _reason_to_leave_alone(link: Link) -> str | None:
         from linkorder.recorder.training import needs_other_targets
 
         if os.environ.get(TRAIN_LATER_VARIABLE):
-            return ""
+            return _TRAINED_LATER
         if link.command.is_shared or needs_other_targets(link.settings):
             return "it has no profile yet; run `linkorder train`, then build again"
     return None
@@ -133,63 +159,105 @@ def _is_untrained(link: Link) -> bool:
 
 
 def _train(link: Link, stage: Stage) -> "ProbeLink":
+    """Records the target's first profile, on a plain link. Returns that link, to be used again."""
     from linkorder.recorder.training import train
 
     if link.cross:
         missing = link.settings.profile[0]
         raise LinkOrderError(f"{missing} is missing, and a cross build can't train")
-    probe = link_for_training(stage, Path(link.record.symbols))
-    # The program has to run from its own place. Dated 1970, no build takes it for finished.
+    probe = link_for_training(stage, link.symbols)
+    _keep_symbols(link, stage.binary)
+    # The program has to run from its real place. It is dated 1970, so that a build which is
+    # killed meanwhile links it again.
     os.utime(stage.binary, (0, 0))
     stage.publish()
-    profile = train(link.record, link.settings)
+    try:
+        profile = train(link.history, link.settings)
+    except ConfigError:
+        raise
+    except LinkOrderError as error:
+        raise TrainingError(f"training failed: {error}") from error
     # The link depends on the profile, so the profile must not look newer than the link.
     os.utime(profile, ns=(link.config.path.stat().st_mtime_ns,) * 2)
     return probe._replace(binary=link.output)
 
 
+def _request_for(link: Link) -> Request:
+    profiles = profile_files(link.config, link.target)
+    return Request(link.settings, profiles, link.config.path, link.folder, link.symbols)
+
+
 def _link_plainly(link: Link, reason: str) -> int:
-    status = run_plain(link.words, link.output)
-    if status == 0:
-        _note_plain_link(link, reason)
-        if reason:
-            messages.say(f"{link.target}: {link.record.outcome.summary()}")
-    return status
+    if status := run_plain(link.words, link.output):
+        return status
+    _note_plain_link(link, reason)
+    if reason not in _UNSURPRISING:
+        messages.say(f"{link.target}: not ordered: {reason}")
+    return 0
 
 
 def _fall_back(link: Link, error: Exception) -> int:
-    """The build's own command decides whether this is a real link error."""
+    """Runs the build's own command after `error` has stopped the ordered link.
+
+    If that fails too, the error was the project's, and the linker has explained it.
+    """
+    messages.trace(error)
     shutil.rmtree(link.folder / "copies", ignore_errors=True)  # The disk may be full.
     if status := run_plain(link.words, link.output):
         return status
-    if not link.output.is_file() or map_file(link.output)[:4] != MAGIC:
+    if not _is_elf(link.output):
         _note_plain_link(link, _NOT_ELF)
-        messages.say(f"{link.target}: {link.record.outcome.summary()}")
+        messages.say(f"{link.target}: not ordered: {_NOT_ELF}")
         return 0
-    is_expected = isinstance(error, LinkOrderError | OSError)
-    reason = str(error) if is_expected else f"internal error: {error!r}"
+    reason = str(error)
+    if not isinstance(error, LinkOrderError | OSError):
+        reason = f"internal error: {error!r}; {messages.VERBOSE_VARIABLE}=1 shows where"
     is_retraining = bool(link.settings.train and os.environ.get(RETRAIN_VARIABLE))
     if link.settings.on_error == "fail" and not is_retraining:
         link.output.unlink()
-        raise LinkOrderError(f"{link.target}: {reason}") from error
+        raise LinkOrderError(f"{link.target}: {reason}") from None
     _note_plain_link(link, reason)
-    messages.warn(f"{link.target}: {link.record.outcome.summary()}")
+    messages.warn(f"{link.target}: not ordered: {reason}")
     return 0
 
 
 def _note_plain_link(link: Link, reason: str) -> None:
-    link.record.outcome = Outcome(reason=reason or "it was linked plainly")
+    """Leaves what training needs: the link history, and the binary's symbols."""
     try:
-        link.record.save()
-        if link.strips and reason != _NOT_ELF:
-            _keep_symbols(link)
-    except OSError as error:
-        if link.settings.train:
-            messages.warn(f"{link.target}: can't note the link for `linkorder train`: {error}")
+        _save_history(link, Outcome(reason=reason), link.output)
+        link.symbols.unlink(missing_ok=True)
+        if link.settings.algorithm == "none" and not link.settings.train:
+            return
+        if _is_elf(link.output):
+            _keep_symbols(link, link.output)
+            if link.strips and link.settings.train:
+                keep_symbols(link.command, link.symbols)
+    except (LinkOrderError, OSError) as error:
+        report = messages.warn if link.settings.train else messages.detail
+        report(f"{link.target}: can't note the link for `linkorder train`: {error}")
 
 
-def _keep_symbols(link: Link) -> None:
-    """Training a stripped program needs its twin with symbols."""
-    Path(link.record.symbols).unlink(missing_ok=True)
-    if link.settings.train:
-        keep_symbols(link.command, Path(link.record.symbols))
+def _keep_symbols(link: Link, binary: Path) -> None:
+    """Copies an unstripped binary to `link.symbols`.
+
+    Its debug information, which may be most of the file, is left as holes that take no space.
+    """
+    if link.strips:
+        return
+    elf = ElfFile.open(binary)
+    debug = [one for one in elf.sections if elf.section_name(one).startswith(".debug_")]
+    link.symbols.unlink(missing_ok=True)
+    with open(link.symbols, "wb") as copy:
+        for section in sorted(debug, key=lambda section: section.offset):
+            copy.write(elf.view(copy.tell(), section.offset - copy.tell()))
+            copy.seek(section.size, os.SEEK_CUR)
+        copy.write(elf.view(copy.tell(), elf.size - copy.tell()))
+
+
+def _save_history(link: Link, outcome: Outcome, binary: Path) -> None:
+    code = code_digest_of(binary) if _is_elf(binary) else None
+    replace(link.history, outcome=outcome, code=code).save()
+
+
+def _is_elf(path: Path) -> bool:
+    return path.is_file() and map_file(path)[: len(MAGIC)] == MAGIC

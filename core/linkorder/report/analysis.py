@@ -11,6 +11,7 @@ from linkorder.errors import LinkOrderError
 from linkorder.link.cache.order import ORDER_FILE, cached_order
 from linkorder.link.history import LastLink, state_folder
 from linkorder.link.replay import evidence_of, replay_probe
+from linkorder.link.status import status_of
 from linkorder.ordering.binding import Binding
 from linkorder.ordering.compute import compute_order
 from linkorder.ordering.evidence import Evidence, gather_evidence
@@ -29,7 +30,7 @@ def report_build(build: Path, names: Sequence[str] = ()) -> list[TargetReport]:
     """The named targets, or all but those that `algorithm: none` leaves alone."""
     reports, targets = [], choose_targets(build, names)
     for record, settings in targets:
-        outcome = record.outcome
+        outcome = status_of(record)
         report = TargetReport(
             record.target, record.output, outcome.ordered, outcome.algorithm, outcome.linker
         )

@@ -7,7 +7,7 @@ from linkorder.report.wording import percent
 
 
 def freshness_problems(reports: Iterable[TargetReport], min_match: float) -> list[str]:
-    """A line for each target that is unordered, or whose profile matches under this percentage."""
+    """A line for each target that is unordered, or whose profile matches under `min_match`%."""
     problems = []
     for report in reports:
         if report.profile is None:

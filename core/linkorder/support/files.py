@@ -2,7 +2,10 @@
 
 import mmap
 import os
+from collections.abc import Iterable
 from pathlib import Path
+
+from linkorder.errors import UsageError
 
 Bytes = bytes | mmap.mmap
 
@@ -16,8 +19,16 @@ def map_file(path: Path) -> Bytes:
 
 
 def has_content(path: Path) -> bool:
-    """False for a missing file, and for the empty one that stands in for a profile."""
+    """Whether `path` is a file that isn't empty."""
     return path.is_file() and path.stat().st_size > 0
+
+
+def check_not_an_input(output: Path | None, inputs: Iterable[str | Path | None]) -> None:
+    """Refuses an output that is one of the command's inputs, under any name."""
+    if output and os.path.isfile(output):
+        for path in inputs:
+            if path and os.path.exists(path) and output.samefile(path):
+                raise UsageError(f"the output would replace the input {path}")
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -43,11 +54,11 @@ def encode(text: str) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """Symbol and file names are arbitrary bytes, and have to survive a round trip."""
+    """UTF-8 that keeps invalid bytes, because symbol and file names may hold any."""
     return data.decode("utf-8", "surrogateescape")
 
 
 def cache_folder() -> Path:
-    """Where this user's compiled recorder and algorithms are kept."""
+    """The folder for files that all of this user's builds share, such as the compiled recorder."""
     base = os.environ.get("XDG_CACHE_HOME", "")
     return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "linkorder")

@@ -32,11 +32,19 @@ def detail(message: str) -> None:
         say(message)
 
 
+def trace(error: BaseException) -> None:
+    """Prints the traceback of an error that is being handled, if the user asked for details."""
+    if is_verbose():
+        import traceback
+
+        say("".join(traceback.format_exception(error)).rstrip())
+
+
 @contextmanager
 def progress(step: str) -> Iterator[None]:
     """Shows a long step on a terminal's last line while it lasts. Steps may nest.
 
-    It isn't for the launcher, whose terminal belongs to the build.
+    The launcher must not use it, because the build tool draws on that line.
     """
     if is_verbose() or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         detail(step)
@@ -52,13 +60,13 @@ def progress(step: str) -> Iterator[None]:
 
 
 def _status() -> str:
-    """Short enough not to wrap, since only one line can be erased."""
+    """The progress line. It is cut to the terminal's width, since only one line can be erased."""
     width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
     return printable(f"linkorder: {': '.join(_steps)} ...")[: width - 1] if _steps else ""
 
 
 def printable(text: str) -> str:
-    """With escapes for the characters that would steer a terminal, or that aren't UTF-8."""
+    """`text`, with escapes for terminal control characters and for bytes that aren't UTF-8."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

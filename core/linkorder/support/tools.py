@@ -17,7 +17,7 @@ class ToolError(LinkOrderError):
 
 
 def tool_path(environment: Mapping[str, str]) -> str:
-    """Build tools may be installed beside linkorder, in an environment that isn't active."""
+    """PATH, followed by linkorder's own folder of programs, where pip puts build tools."""
     return os.pathsep.join([*os.get_exec_path(environment), sysconfig.get_path("scripts")])
 
 

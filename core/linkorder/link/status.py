@@ -1,0 +1,91 @@
+"""Tells whether a target is ordered, from its binary as it is on disk now.
+
+The link history only says what linkorder once linked. The build may since have linked the target
+again without linkorder. So each link leaves a checksum of its machine code, and the history is
+believed only while the binary still has that code. Stripping a binary or editing its RPATH moves
+no code, and leaves it ordered.
+"""
+
+import os
+import zlib
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from linkorder.config import Config, Settings, load_config
+from linkorder.elf.file import PT_LOAD, SHF_ALLOC, SHF_EXECINSTR, SHT_NOBITS, ElfFile
+from linkorder.errors import InputError
+from linkorder.link.history import CodeDigest, LastLink, Outcome, newest_links, read_history
+
+TEMPORARY = (
+    "an unfinished `linkorder build` left it compiled for measuring, not for use; "
+    "run `linkorder build` again"
+)
+REPLACED = (
+    "its code isn't what linkorder last linked, so it was linked without linkorder or changed "
+    "since; `linkorder build` restores the order"
+)
+
+_PF_X = 1
+
+
+def status_of(link: LastLink) -> Outcome:
+    """The outcome of `link` if that still holds for the binary, or else why it isn't ordered."""
+    if link.code and not _has_code(Path(link.output), link.code):
+        return Outcome(reason=REPLACED)
+    if link.outcome.ordered or link.outcome.reason == TEMPORARY:
+        return link.outcome
+    failure = link.training_failure()
+    return Outcome(reason=f"training failed: {failure}") if failure else link.outcome
+
+
+def linked_targets(build: Path, config: Config) -> list[tuple[LastLink, Settings]]:
+    """The newest link of each target that `config` has an entry for, sorted by name."""
+    path = os.path.realpath(config.path)
+    own = [link for link in read_history(build) if os.path.realpath(link.config) == path]
+    return with_settings(newest_links(own).values())
+
+
+def with_settings(links: Iterable[LastLink]) -> list[tuple[LastLink, Settings]]:
+    """Each link with its target's settings as they are now. Those without an entry are left out."""
+    config_at = cache(load_config)
+    found = []
+    for link in links:
+        if settings := config_at(Path(link.config)).settings_for(link.target):
+            found.append((link, settings))
+    return found
+
+
+def code_digest_of(binary: Path) -> CodeDigest:
+    """Where the binary's machine code lies in memory, and a checksum of it."""
+    elf = ElfFile.open(binary)
+    code_flags = SHF_ALLOC | SHF_EXECINSTR
+    ranges = [
+        (section.address, section.size)
+        for section in elf.sections
+        if section.flags & code_flags == code_flags and section.size and section.type != SHT_NOBITS
+    ]
+    if not elf.sections:
+        # Segments are the second choice, since they may also hold the RPATH and the ELF header.
+        loaded = [segment for segment in elf.segments if segment.type == PT_LOAD]
+        ranges = [(one.address, one.file_size) for one in loaded if one.flags & _PF_X]
+    return CodeDigest(ranges, _checksum(elf, ranges))
+
+
+def _has_code(binary: Path, code: CodeDigest) -> bool:
+    try:
+        return _checksum(ElfFile.open(binary), code.ranges) == code.checksum
+    except InputError:  # It is cut off, or no longer an ELF file.
+        return False
+
+
+def _checksum(elf: ElfFile, ranges: Iterable[tuple[int, int]]) -> int:
+    """Finds the bytes through the segments, because some tools strip the section headers too."""
+    loaded = [segment for segment in elf.segments if segment.type == PT_LOAD]
+    checksum = 0
+    for address, size in ranges:
+        for segment in loaded:
+            start = address - segment.address
+            if 0 <= start <= segment.file_size - size:
+                checksum = zlib.crc32(elf.view(segment.offset + start, size), checksum)
+    return checksum
