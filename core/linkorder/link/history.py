@@ -122,8 +122,9 @@ def read_link(path: Path) -> LastLink | None:
     fields = read_state(path, _FORMAT)
     if fields is None:
         return None
-    code = CodeDigest(*fields["code"]) if fields["code"] else None
-    link = LastLink(**fields | {"outcome": Outcome(**fields["outcome"]), "code": code})
+    fields["outcome"] = Outcome(**fields["outcome"])
+    fields["code"] = CodeDigest(*fields["code"]) if fields["code"] else None
+    link = LastLink(**fields)
     # In a copy of a build folder, the paths still lead to the binaries of the original.
     return link if os.path.realpath(link.state_folder) == os.path.realpath(path.parent) else None
 
