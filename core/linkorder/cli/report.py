@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def percentage(text: str) -> float:
     number = float(text.removesuffix("%"))
-    # 0.9 is more likely meant as 90%, and would let nearly any profile pass.
+    # Whoever writes 0.9 probably means 90%. Taken as 0.9%, it would let nearly any profile pass.
     if not (number == 0 or 1 <= number <= 100):
         raise argparse.ArgumentTypeError(f"expected 0, or a percentage from 1 to 100, not {text}")
     return number
@@ -54,8 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     from linkorder.report.terminal import print_reports
 
     arguments.targets += arguments.command
-    _check(arguments)
-    gc.disable()  # Tables of symbols hold no cycles.
+    _check_arguments(arguments)
+    gc.disable()  # The collector would scan a million rows again and again, and free nothing.
     reports = _gather(arguments)
     if arguments.json:
         sys.stdout.write(render_json(reports))
@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
     return int(bool(problems))
 
 
-def _check(arguments: argparse.Namespace) -> None:
+def _check_arguments(arguments: argparse.Namespace) -> None:
     if arguments.binary and (arguments.targets or arguments.build):
         raise UsageError("give either --binary, or the targets of a build")
     given = [arguments.binary, arguments.profile]

@@ -1,23 +1,23 @@
-"""Reports on the targets of a build, or on any binary."""
+"""Makes the report for each target of a build, or for any binary and profile."""
 
 import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from linkorder.algorithms.problem import Clusters
 from linkorder.config import Settings
 from linkorder.errors import LinkOrderError
 from linkorder.link.cache.order import ORDER_FILE, cached_order
-from linkorder.link.history import LastLink, state_folder
+from linkorder.link.history import LastLink
 from linkorder.link.replay import evidence_of, replay_probe
 from linkorder.link.status import status_of
-from linkorder.ordering.binding import Binding
 from linkorder.ordering.compute import compute_order
 from linkorder.ordering.evidence import Evidence, gather_evidence
 from linkorder.program.model import program_of_binary
-from linkorder.report.figures import describe_layout, executions_of, too_small_to_gain
-from linkorder.report.functions import describe_functions, placed_units
+from linkorder.report.figures import describe_layout, executions_of, too_small_to_gain, verdict_on
+from linkorder.report.functions import describe_functions, placed_sections
 from linkorder.report.layout import Layout
 from linkorder.report.model import Freshness, TargetReport
 from linkorder.report.targets import choose_targets, unlinked_entries
@@ -27,23 +27,10 @@ _OUT_OF_DATE = "the profile, the settings or the objects have changed since the 
 
 
 def report_build(build: Path, names: Sequence[str] = ()) -> list[TargetReport]:
-    """The named targets, or all but those that `algorithm: none` leaves alone."""
-    reports, targets = [], choose_targets(build, names)
-    for record, settings in targets:
-        outcome = status_of(record)
-        report = TargetReport(
-            record.target, record.output, outcome.ordered, outcome.algorithm, outcome.linker
-        )
-        if not outcome.ordered:
-            report.problem = outcome.summary()
-        else:
-            try:
-                with messages.progress(record.target), tempfile.TemporaryDirectory() as scratch:
-                    _study_link(report, record, settings, Path(scratch))
-            except LinkOrderError as error:
-                report.problem = f"ordered, but that link can't be repeated: {error}"
-        reports.append(report)
-    unlinked = [] if names else unlinked_entries([record for record, _ in targets])
+    """Reports on the named targets, or else on all that don't have `algorithm: none`."""
+    targets = choose_targets(build, names)
+    reports = [_report_target(link, settings) for link, settings in targets]
+    unlinked = [] if names else unlinked_entries([link for link, _ in targets])
     problem = "not ordered: the build linked no target for this entry"
     return reports + [TargetReport(entry, "", problem=problem) for entry in unlinked]
 
@@ -51,75 +38,85 @@ def report_build(build: Path, names: Sequence[str] = ()) -> list[TargetReport]:
 def report_binary(
     binary: Path, profiles: Sequence[Path], order: Path | None = None
 ) -> TargetReport:
-    """The binary as it is linked and, given an order list, as it would be in that order."""
+    """Reports on a binary as it is linked, and as it would be under an order list."""
     report = TargetReport(binary.name, str(binary.absolute()))
     with messages.progress(f"studying {binary.name}"):
         program = program_of_binary(binary)
         evidence = gather_evidence(program, profiles, binary)
         if order is None:
-            _fill(report, evidence, None, Layout.as_linked(program), None)
-            return report
+            return _with_figures(report, evidence, None, Layout.as_linked(program), None)
         listed = gather_evidence(program, [order], binary)
         evidence.warnings += listed.warnings
-        units = listed.binding.sections_of(compute_order(listed.binding, "user", {})[1])
-        node_of = {unit: n for n, node in enumerate(evidence.binding.nodes) for unit in node}
-        nodes = list(dict.fromkeys(node_of[unit] for unit in units if unit in node_of))
-        report.ordered, report.algorithm = True, order.name
-        after = Layout.of_order(program, units)
-        _fill(report, evidence, Layout.as_linked(program), after, [nodes])
-    return report
+        sections = listed.binding.sections_of(compute_order(listed.binding, "user", {})[1])
+        # The list was matched on its own, so its sections are looked up among the profile's nodes.
+        node_of = {}
+        for node, members in enumerate(evidence.binding.nodes):
+            node_of.update(dict.fromkeys(members, node))
+        nodes = list(dict.fromkeys(node_of[one] for one in sections if one in node_of))
+        report = replace(report, ordered=True, algorithm=order.name)
+        after = Layout.of_order(program, sections)
+        return _with_figures(report, evidence, Layout.as_linked(program), after, [nodes])
 
 
-def _study_link(report: TargetReport, record: LastLink, settings: Settings, scratch: Path) -> None:
-    """The link keeps no unordered binary, so it is run once more."""
+def _report_target(link: LastLink, settings: Settings) -> TargetReport:
+    status = status_of(link)
+    report = TargetReport(link.target, link.output, status.ordered, status.algorithm, status.linker)
+    if not status.ordered:
+        return replace(report, problem=status.summary())
+    try:
+        with messages.progress(link.target), tempfile.TemporaryDirectory() as scratch:
+            return _compare_with_plain_link(report, link, settings, Path(scratch))
+    except LinkOrderError as error:
+        return replace(report, problem=f"ordered, but that link can't be repeated: {error}")
+
+
+def _compare_with_plain_link(
+    report: TargetReport, link: LastLink, settings: Settings, scratch: Path
+) -> TargetReport:
+    """The build keeps no plain binary, so the plain link is repeated in `scratch`."""
     with messages.progress("linking without an order"):
-        probe = replay_probe(record, scratch / "plain" / Path(record.output).name)
+        probe = replay_probe(link, scratch / "plain" / Path(link.output).name)
     with messages.progress("reading the profile"):
-        evidence = evidence_of(record, probe)
-        clusters = _repeat_order(evidence.binding, record, settings, scratch)
+        evidence = evidence_of(link, probe)
+        # A report writes nothing in the build, so it works on a copy of the link's cached order.
+        if (link.state_folder / ORDER_FILE).exists():
+            shutil.copy(link.state_folder / ORDER_FILE, scratch)
+        _, clusters = cached_order(evidence.binding, settings, scratch)
     with messages.progress("comparing the layouts"):
         order = evidence.binding.sections_of(clusters)
-        after = Layout.of_binary(probe.program, Path(record.symbols), order)
-        entry = probe.program.section_at(probe.elf.entry)  # The launcher may have kept it first.
-        misplaced = set(order) - placed_units(after, order) - {entry}
-        is_current = len(misplaced) <= record.outcome.functions_left
+        after = Layout.of_binary(probe.program, Path(link.symbols), order)
+        entry = probe.program.section_at(probe.elf.entry)  # The link may have kept this first.
+        misplaced = set(order) - placed_sections(after, order) - {entry}
+        # More misplaced code than the link saw means that it followed another order than this.
+        is_current = len(misplaced) <= link.outcome.functions_left
         if not is_current:
             evidence.warnings.append(_OUT_OF_DATE)
         before = Layout.as_linked(probe.program)
-        _fill(report, evidence, before, after, clusters if is_current else None)
+        return _with_figures(report, evidence, before, after, clusters if is_current else None)
 
 
-def _repeat_order(
-    binding: Binding, record: LastLink, settings: Settings, scratch: Path
-) -> Clusters:
-    """Through a copy of the link's cache, since a report writes nothing in the build."""
-    cache = state_folder(Path(record.state_root), Path(record.output)) / ORDER_FILE
-    if cache.exists():
-        shutil.copy(cache, scratch)
-    return cached_order(binding, settings, scratch)[1]
-
-
-def _fill(
+def _with_figures(
     report: TargetReport,
     evidence: Evidence,
     before: Layout | None,
     after: Layout,
     clusters: Clusters | None,
-) -> None:
+) -> TargetReport:
+    """`clusters` is the order that gave `after`, or None if that isn't known."""
     binding = evidence.binding
     executions = executions_of(binding)
-    report.profile = Freshness(
-        evidence.source, evidence.match_share, len(binding.profile.functions), evidence.warnings
+    figures_before = describe_layout(binding, before, executions) if before else None
+    figures_after = describe_layout(binding, after, executions, clusters)
+    function_rows, cluster_rows = describe_functions(binding, after, executions, clusters)
+    return replace(
+        report,
+        profile=Freshness(
+            evidence.source, evidence.match_share, len(binding.profile.functions), evidence.warnings
+        ),
+        before=figures_before,
+        after=figures_after,
+        too_small=bool(too_small_to_gain((figures_before or figures_after).hot_pages)),
+        verdict=verdict_on(figures_before, figures_after),
+        functions=function_rows,
+        clusters=cluster_rows,
     )
-    report.before = describe_layout(binding, before, executions) if before else None
-    report.after = describe_layout(binding, after, executions, clusters)
-    report.functions, report.clusters = describe_functions(binding, after, executions, clusters)
-    reason = too_small_to_gain((report.before or report.after).hot_pages)
-    report.too_small = bool(reason)
-    if report.before:
-        saved = report.before.hot_pages - report.after.hot_pages
-        report.verdict = reason or "The hot code is large enough for its order to change the time."
-        if saved > 0:
-            report.verdict += f" The order saves {messages.count(saved, 'hot page')}."
-    else:
-        report.verdict = reason.replace(" unordered", "")

@@ -64,6 +64,16 @@ def too_small_to_gain(hot_pages: int) -> str:
     return ""
 
 
+def verdict_on(before: LayoutReport | None, after: LayoutReport) -> str:
+    """Returns the sentences that sum a report up."""
+    if before is None:
+        return too_small_to_gain(after.hot_pages).replace(" unordered", "")
+    verdict = too_small_to_gain(before.hot_pages)
+    verdict = verdict or "The hot code is large enough for its order to change the time."
+    saved = before.hot_pages - after.hot_pages
+    return f"{verdict} The order saves {count(saved, 'hot page')}." if saved > 0 else verdict
+
+
 def _page_heat(layout: Layout, executions: Executions) -> list[int]:
     """Pages without code are left out, because code sections may lie gigabytes apart."""
     heat: dict[int, int] = {}

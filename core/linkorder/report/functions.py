@@ -14,7 +14,7 @@ from linkorder.report.statistics import layout_detail
 from linkorder.support import messages
 
 
-def placed_units(layout: Layout, order: list[InputSection]) -> set[InputSection]:
+def placed_sections(layout: Layout, order: list[InputSection]) -> set[InputSection]:
     """Returns the input sections that the layout has in the sequence that `order` asks for."""
     starts = [layout.start_of(section) for section in order]
     return {order[index] for index in in_place(starts, [section.size for section in order], [])}
@@ -32,7 +32,7 @@ def describe_functions(
             sections = binding.nodes[placement.node]
             cluster_of |= dict.fromkeys(sections if clusters else (), number)
             new_pages[sections[0]] = len(placement.new_pages)
-    placed = placed_units(layout, binding.sections_of(clusters or []))
+    placed = placed_sections(layout, binding.sections_of(clusters or []))
 
     def status_of(is_hot: bool, section: InputSection | None) -> Status:
         if not is_hot:
