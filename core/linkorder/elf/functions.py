@@ -1,10 +1,23 @@
 """The functions that an ELF file defines."""
 
-from collections.abc import Container, Iterable
-from operator import itemgetter
+from bisect import bisect_right
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
-from linkorder.elf.file import EM_ARM, STT_FILE, STT_FUNC, STT_SECTION, ElfFile, Symbol, string_at
+from linkorder.elf.file import (
+    BINDING_SHIFT,
+    EM_ARM,
+    STT_FILE,
+    STT_FUNC,
+    STT_NOTYPE,
+    STT_SECTION,
+    TYPE_MASK,
+    VISIBILITY_MASK,
+    ElfFile,
+    Symbol,
+)
+from linkorder.support.files import decode
 
 
 class Function(NamedTuple):
@@ -16,63 +29,73 @@ class Function(NamedTuple):
     size: int
     section: int
     binding: int
+    is_label: bool = False
+    """The symbol has no type, as in assembly code without `.type`. It may then name data."""
 
 
 def read_functions(elf: ElfFile) -> list[Function]:
-    """In the order of the symbol table. Aliases are separate entries with one address."""
-    return _defined(elf, (s for s in elf.symbols if s[1] & 15 in (STT_FUNC, STT_FILE)))
+    """The functions and code labels, in the order of the symbol table. Aliases are all listed.
+
+    A symbol without a size is left out if a function with a size covers its address. It is then
+    a label inside that function, or an empty function that only happens to lie at its start.
+    """
+    code = elf.code_sections
+    symbols = (
+        symbol
+        for symbol in elf.symbols
+        if (kind := symbol.info & TYPE_MASK) in (STT_FUNC, STT_FILE)
+        or (kind == STT_NOTYPE and symbol.section in code)
+    )
+    found = describe_symbols(elf, symbols)
+    doubtful = [function for function in found if function.is_label or not function.size]
+    if not doubtful:
+        return found
+    extents = sorted((f.section, f.address, f.address + f.size) for f in found if f.size)
+    dropped = {f for f in doubtful if not _starts_code(f, elf, extents)}
+    return [function for function in found if function not in dropped] if dropped else found
 
 
-def read_other_symbols(elf: ElfFile) -> list[Function]:
-    """Data and labels, in the form of functions."""
-    return _defined(elf, (s for s in elf.symbols if s[1] & 15 not in (STT_FUNC, STT_SECTION)))
+def read_defined_symbols(elf: ElfFile) -> list[Function]:
+    """Every named symbol that lies in a section, data included, in the form of a function."""
+    return describe_symbols(elf, (s for s in elf.symbols if s.info & TYPE_MASK != STT_SECTION))
 
 
-def without_stubs(functions: Iterable[Function]) -> list[Function]:
-    """mold names its own stubs `f$thunk` and `f$plt`, and their number varies with the layout."""
-    return [function for function in functions if "$" not in function.name]
+def is_assembler_label(name: str) -> bool:
+    """Whether an assembler or a compiler made this label, such as `.L2` or Arm's `$x`."""
+    return not name or name.startswith((".", "$"))
 
 
-def find_namesakes(elf: ElfFile, stems: Container[bytes]) -> list[int]:
-    """The rows of a linked file's symbols whose name, up to its first dot, is among `stems`."""
-    names = elf.symbol_names.replace(b".", b"\0")
-    head = elf.layout("IB19x" if elf.is_64_bit else "I8xB3x")
-    find = names.find
-    return [
-        row
-        for row, (name, info) in enumerate(head.iter_unpack(elf.symbol_rows))
-        if (name and names[name : find(0, name)] in stems) or info == STT_FILE
-    ]
-
-
-def naming_of(elf: ElfFile) -> list[bytes]:
-    """All that `find_namesakes` looks at."""
-    size, info_at = (24, 4) if elf.is_64_bit else (16, 12)
-    return [elf.symbol_names, *(elf.symbol_rows[at::size] for at in (0, 1, 2, 3, info_at))]
-
-
-def read_rows(elf: ElfFile, rows: list[int]) -> list[Function]:
-    """Some of a linked file's symbols, of any kind. Every relink waits for this."""
-    layout, table = elf.layout("IBBHQQ" if elf.is_64_bit else "IIIBBH"), elf.symbol_rows
-    fields = (layout.unpack_from(table, row * layout.size) for row in rows)
-    return _defined(elf, fields if elf.is_64_bit else map(itemgetter(0, 3, 4, 5, 1, 2), fields))
-
-
-def read_symbols(elf: ElfFile) -> list[Function]:
-    return _defined(elf, elf.symbols)
-
-
-def _defined(elf: ElfFile, symbols: Iterable[Symbol]) -> list[Function]:
-    names = elf.symbol_names
+def describe_symbols(elf: ElfFile, symbols: Iterable[Symbol]) -> list[Function]:
+    """Describes those that lie in a section. `symbols` has to include the file symbols."""
+    # This loop runs for each symbol of each link, so it avoids calls.
+    names, make = elf.symbol_names, partial(tuple.__new__, Function)
     address_mask = ~1 if elf.machine == EM_ARM else ~0  # The low bit marks Thumb code.
     functions = []
     file = ""
-    for name, info, other, section, value, size in symbols:
+    for name_offset, info, other, section, value, size in symbols:
+        name = decode(names[name_offset : names.find(0, name_offset)])
         if info == STT_FILE:
-            file = string_at(names, name).rpartition("/")[2]
+            file = name.rpartition("/")[2]
         elif section:
+            binding, is_label = info >> BINDING_SHIFT, info & TYPE_MASK == STT_NOTYPE
             # Some linkers make hidden functions local, under whichever file came last.
-            source = "" if info >> 4 or other & 3 else file
-            fields = string_at(names, name), source, value & address_mask, size, section, info >> 4
-            functions.append(Function._make(fields))
+            source = "" if binding or other & VISIBILITY_MASK else file
+            address = value & address_mask
+            functions.append(make((name, source, address, size, section, binding, is_label)))
     return functions
+
+
+def _starts_code(symbol: Function, elf: ElfFile, extents: list[tuple[int, int, int]]) -> bool:
+    """`extents` has the section, start and end of each function with a size, sorted."""
+    if symbol.is_label and is_assembler_label(symbol.name):
+        return False
+    if symbol.size:
+        return True
+    section = elf.section(symbol.section)
+    if not section.address <= symbol.address < section.address + section.size:
+        return False
+    before = bisect_right(extents, (symbol.section, symbol.address + 1, 0)) - 1
+    if before < 0:
+        return True
+    index, _, end = extents[before]
+    return index != symbol.section or end <= symbol.address

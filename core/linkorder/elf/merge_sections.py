@@ -22,7 +22,13 @@ def merge_sections(path: Path, prefix: str, name: str) -> None:
     """
     elf = ElfFile.open(path)
     count = len(elf.sections)
-    parts = [index for index, each, _ in elf.code_sections() if each.startswith(prefix)]
+    parts = [
+        index
+        for index, each, _ in [
+            (c.number, c.name, c.size) for c in elf.code_sections.values() if c.size
+        ]
+        if each.startswith(prefix)
+    ]
     if not parts:
         return
     first = parts[0]

@@ -24,7 +24,7 @@ from linkorder.ordering.evidence import SECTIONS, Evidence
 from linkorder.profile.names import base_name, is_demangled
 from linkorder.program.model import InputSection, Program
 from linkorder.program.objects import container_of, open_sources
-from linkorder.program.placement import count_pages, in_place, locate, marker_of
+from linkorder.program.placement import count_pages, in_place, locate_functions
 from linkorder.support.messages import count
 
 MAX_MISPLACED_SHARE = 0.05
@@ -139,7 +139,8 @@ def _check_order(
         unit: found[0] for unit in arrangement.placed if (found := program.functions_in(unit))
     }
     units = list(firsts)
-    addresses = locate(map(marker_of, firsts.values()), symbols)
+    located = locate_functions(program, symbols, arrangement.placed)
+    addresses = [located.get(f) for f in firsts.values()]
     starts = [
         None if address is None else address - (first.address - unit.address)
         for address, (unit, first) in zip(addresses, firsts.items(), strict=True)
@@ -160,7 +161,7 @@ def _check_order(
     # A name may have a cold twin, so it finds only the functions that weren't placed.
     after = [
         (f.address + shifts[unit] if (unit := program.section_at(f.address)) in shifts else at, f)
-        for at, f in zip(locate(map(marker_of, hot), symbols), hot, strict=True)
+        for at, f in zip(map(located.get, hot), hot, strict=True)
     ]
     outcome.functions_placed = sum(unit in placed for unit in hot_units)
     outcome.functions_left = sum(

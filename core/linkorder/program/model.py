@@ -1,10 +1,10 @@
-"""A program's code, as the pieces that a linker can move."""
+"""A program's code: the input sections that a linker can move, and the functions in them."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from linkorder.errors import InputError
 
 
 class InputSection(NamedTuple):
-    """An input section. Without function sections, that is all the code of an object."""
+    """A section of an object file. Without function sections, it holds all the object's code."""
 
     address: int
     size: int
@@ -27,52 +27,52 @@ class InputSection(NamedTuple):
 @dataclass
 class Program:
     sections: list[InputSection]
-    """By address. None is empty."""
+    """Sorted by address, and without the empty ones."""
     functions: list[Function]
     sources: list[str] = field(default_factory=list)
     """The objects, in the order that the linker reads them."""
 
     def section_at(self, address: int) -> InputSection | None:
-        index = bisect_right(self._addresses, address) - 1
-        if index >= 0 and address < self.sections[index].address + self.sections[index].size:
-            return self.sections[index]
-        return None
+        index = bisect_right(self._section_addresses, address) - 1
+        if index < 0:
+            return None
+        section = self.sections[index]
+        return section if address < section.address + section.size else None
 
-    def functions_in(self, unit: InputSection) -> list[Function]:
-        """By address, and global names before their aliases."""
+    def functions_in(self, section: InputSection) -> list[Function]:
+        """Sorted by address, with global names before their local aliases."""
         addresses, functions = self._functions_by_address
-        first = bisect_right(addresses, unit.address - 1)
-        last = bisect_right(addresses, unit.address + unit.size - 1, first)
+        first = bisect_left(addresses, section.address)
+        last = bisect_left(addresses, section.address + section.size, first)
         if last - first == 1:
             return functions[first:last]
         return sorted(functions[first:last], key=lambda f: (f.address, not f.binding, f.name))
 
-    def has_own_name(self, unit: InputSection) -> bool:
-        """Then only twins of its function share the section's name."""
-        names = (function.name.removesuffix(".cold") for function in self.functions_in(unit))
-        return any(unit.name.endswith(f".{name}") for name in names)
+    def is_named_after_function(self, section: InputSection) -> bool:
+        """If so, only sections that hold a function of the same name share this one's name."""
+        names = (function.name.removesuffix(".cold") for function in self.functions_in(section))
+        return any(section.name.endswith(f".{name}") for name in names)
 
     @cached_property
     def by_name(self) -> dict[str, list[Function]]:
-        """Functions of one name are in link order."""
+        """The functions of each name, in the order of the symbol table."""
         index: dict[str, list[Function]] = {}
         for function in self.functions:
             index.setdefault(function.name, []).append(function)
         return index
 
     @cached_property
-    def repeated_sections(self) -> set[str]:
-        """The section names that several units have."""
-        uses = Counter(map(itemgetter(2), self.sections))
-        return {section for section, count in uses.items() if count > 1}
+    def name_counts(self) -> Counter[str]:
+        """How many input sections have each name."""
+        return Counter(map(attrgetter("name"), self.sections))
 
     @cached_property
-    def _addresses(self) -> list[int]:
-        return [unit.address for unit in self.sections]
+    def _section_addresses(self) -> list[int]:
+        return [section.address for section in self.sections]
 
     @cached_property
     def _functions_by_address(self) -> tuple[list[int], list[Function]]:
-        functions = sorted(self.functions, key=lambda function: function.address)
+        functions = sorted(self.functions, key=attrgetter("address"))
         return [function.address for function in functions], functions
 
 
@@ -82,8 +82,10 @@ def program_of_binary(path: Path) -> Program:
     if elf.symbol_table is None:
         raise InputError(path, "it has no symbol table; give the file as it was before stripping")
     functions = read_functions(elf)
-    units: list[InputSection] = []
+    sections: list[InputSection] = []
+    end = 0
     for function in sorted(functions, key=lambda function: (function.address, -function.size)):
-        if not units or function.address >= units[-1].address + units[-1].size:
-            units.append(InputSection(function.address, max(function.size, 1), "", str(path)))
-    return Program(units, functions)
+        if function.address >= end:
+            sections.append(InputSection(function.address, max(function.size, 1), "", str(path)))
+            end = function.address + max(function.size, 1)
+    return Program(sections, functions)

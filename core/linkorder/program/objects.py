@@ -1,11 +1,12 @@
-"""Finds and opens the objects of a link, and lays out loose ones as a link would."""
+"""Finds and opens the objects of a link, and lays them out as a link would."""
 
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from linkorder.elf.archive import is_archive, read_members
-from linkorder.elf.file import ET_REL, MAGIC, SHF_EXECINSTR, STB_GLOBAL, ElfFile, string_at
+from linkorder.elf.file import ET_REL, MAGIC, STB_GLOBAL, ElfFile
 from linkorder.elf.functions import Function, read_functions
 from linkorder.errors import InputError
 from linkorder.program.model import InputSection, Program
@@ -13,7 +14,10 @@ from linkorder.support.files import map_file
 
 
 def container_of(source: str) -> str | None:
-    """The file that holds an object: itself or its archive. A linker's temporary has none."""
+    """The file that holds an object: the object itself, or its archive.
+
+    Returns None if there is no such file, as for an object that was generated during the link.
+    """
     cuts = [index for index, letter in enumerate(source) if letter == "("]
     return next(filter(os.path.isfile, [source, *(source[:cut] for cut in cuts)]), None)
 
@@ -30,12 +34,15 @@ def read_objects(path: str) -> Iterator[ElfFile]:
 
 
 def member_of(source: str, container: str) -> str:
-    """Without folders, since linkers differ in those that they give a thin archive's member."""
+    """An archive member's name, or an empty one for a loose object.
+
+    Folders are left off, since linkers differ in those that they give a thin archive's member.
+    """
     return os.path.basename(source[len(container) + 1 : -1])
 
 
 def open_sources(sources: Iterable[str]) -> Iterator[tuple[str, ElfFile]]:
-    """Each named object that exists as ELF, in the order given."""
+    """Opens these objects, in the order given, and skips any that is gone or isn't ELF."""
     contents: dict[str, dict[str, list[ElfFile]]] = {}
     for source in sources:
         container = container_of(source)
@@ -54,41 +61,53 @@ def open_sources(sources: Iterable[str]) -> Iterator[tuple[str, ElfFile]]:
 
 def program_of_objects(paths: list[str]) -> Program:
     """The code of objects and archives, with names resolved as a link would resolve them."""
-    objects = _pull_members(paths)
-    units: list[InputSection] = []
+    objects = _linked_objects(paths)
+    sections: list[InputSection] = []
     functions: list[Function] = []
     address = 0
     for elf in objects:
         starts = {}
-        for index, section in enumerate(elf.sections):
-            if section.flags & SHF_EXECINSTR and section.size:
-                address += -address % max(section.alignment, 1)
-                name = elf.section_name(section)
-                units.append(InputSection(address, section.size, name, elf.label, is_text(name)))
+        for index, name, _, size in elf.code_sections.values():
+            if size:
+                address += -address % max(elf.sections[index].alignment, 1)
+                sections.append(InputSection(address, size, name, elf.label, is_text(name)))
                 starts[index] = address
-                address += section.size
+                address += size
         functions += [
             function._replace(address=starts[function.section] + function.address)
             for function in read_functions(elf)
             if function.section in starts
         ]
+    # The first strong definition of a name wins, or else the first weak one.
     winners: dict[str, Function] = {}
     for function in sorted(functions, key=lambda function: function.binding != STB_GLOBAL):
         if function.binding:
             winners.setdefault(function.name, function)
     kept = [f for f in functions if not f.binding or winners[f.name] is f]
-    return Program(units, kept, list(dict.fromkeys(elf.label for elf in objects)))
+    return Program(sections, kept, list(dict.fromkeys(elf.label for elf in objects)))
 
 
-def is_text(section: str) -> bool:
-    """Code in a section of another name is there for a reason, and stays."""
-    if section.startswith(".text."):
-        return not section.startswith(".text.sorted.")  # An order of the user's own.
-    return section == ".text" or section.startswith(".gnu.linkonce.t.")
+def is_text(section_name: str) -> bool:
+    """Whether compilers put ordinary code there. Code in any other section is placed on purpose."""
+    if section_name.startswith(".text."):
+        return not section_name.startswith(".text.sorted.")  # That is an order of the user's own.
+    is_usual = section_name == ".text" or section_name.startswith(".gnu.linkonce.t.")
+    return is_usual or is_large_text(section_name)
 
 
-def _pull_members(paths: list[str]) -> list[ElfFile]:
-    """The loose objects and the archive members that they need. Archives alone count whole."""
+def is_large_text(section_name: str) -> bool:
+    """Whether it holds code that Clang compiled with `-mcmodel=large`."""
+    return section_name == ".ltext" or section_name.startswith(".ltext.")
+
+
+class _GlobalNames(NamedTuple):
+    defined: list[str]
+    needed: list[str]
+    """The undefined symbols that aren't weak."""
+
+
+def _linked_objects(paths: list[str]) -> list[ElfFile]:
+    """The loose objects, and the archive members that they need. Archives alone count whole."""
     objects = [elf for path in paths for elf in _require_objects(path)]
     loose = set(paths)
     if len({elf.label in loose for elf in objects}) < 2:
@@ -97,13 +116,11 @@ def _pull_members(paths: list[str]) -> list[ElfFile]:
     linked: dict[ElfFile, None] = {}
     defined: set[str] = set()
     needed: set[str] = set()
-    offered: dict[str, ElfFile] = {}
+    offered: dict[str, ElfFile] = {}  # What the members that were passed over define.
     for candidate in objects:
-        definitions = names[candidate][0]
-        if candidate.label not in loose and all(
-            name in defined or name not in needed for name in definitions
-        ):
-            for name in definitions:
+        is_needed = any(name in needed and name not in defined for name in names[candidate].defined)
+        if candidate.label not in loose and not is_needed:
+            for name in names[candidate].defined:
                 offered.setdefault(name, candidate)
             continue
         pending = [candidate]
@@ -111,8 +128,8 @@ def _pull_members(paths: list[str]) -> list[ElfFile]:
             elf = pending.pop()
             if elf not in linked:
                 linked[elf] = None
-                defined.update(names[elf][0])
-                missing = [name for name in names[elf][1] if name not in defined]
+                defined.update(names[elf].defined)
+                missing = [name for name in names[elf].needed if name not in defined]
                 needed.update(missing)
                 pending += [offered[name] for name in reversed(missing) if name in offered]
     return list(linked)
@@ -127,12 +144,11 @@ def _require_objects(path: str) -> list[ElfFile]:
     return objects
 
 
-def _global_names(elf: ElfFile) -> tuple[list[str], list[str]]:
-    """The names that an object defines, and those that it can't do without."""
-    defined, needed = [], []
-    for name, info, _, section, _, _ in elf.symbols:
-        if info >> 4 and section:
-            defined.append(string_at(elf.symbol_names, name))
-        elif info >> 4 == STB_GLOBAL:
-            needed.append(string_at(elf.symbol_names, name))
-    return defined, needed
+def _global_names(elf: ElfFile) -> _GlobalNames:
+    names = _GlobalNames([], [])
+    for symbol in elf.symbols:
+        if symbol.binding and symbol.section:
+            names.defined.append(elf.symbol_name(symbol))
+        elif symbol.binding == STB_GLOBAL:
+            names.needed.append(elf.symbol_name(symbol))
+    return names

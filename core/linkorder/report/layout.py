@@ -10,7 +10,7 @@ from linkorder.elf.file import ElfFile
 from linkorder.elf.functions import Function, read_functions
 from linkorder.ordering.binding import Binding
 from linkorder.program.model import InputSection, Program
-from linkorder.program.placement import count_pages, locate, marker_of
+from linkorder.program.placement import count_hot_pages, locate_functions, start_of
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,7 @@ class Layout:
 
         `order` is the order that it was linked in. It helps to tell duplicate local symbols apart.
         """
-        firsts = [function for section in order for function in program.functions_in(section)]
-        functions = list(dict.fromkeys([*firsts, *program.functions]))
-        found = locate(map(marker_of, functions), read_functions(ElfFile.open(binary)))
-        pairs = zip(functions, found, strict=True)
-        return cls(program, {function: at for function, at in pairs if at is not None})
+        return cls(program, locate_functions(program, read_functions(ElfFile.open(binary)), order))
 
     @classmethod
     def of_order(cls, program: Program, order: Sequence[InputSection]) -> "Layout":
@@ -52,12 +48,7 @@ class Layout:
         return cls(program, addresses)
 
     def start_of(self, section: InputSection) -> int | None:
-        """Returns where an input section starts, judging by the largest function in it."""
-        found = [f for f in self.program.functions_in(section) if f in self.addresses]
-        if not found:
-            return None
-        largest = max(found, key=lambda function: function.size)
-        return self.addresses[largest] - (largest.address - section.address)
+        return start_of(section, self.program, self.addresses)
 
     def node_starts(self, binding: Binding) -> list[int]:
         """Returns where each node starts. One that wasn't found keeps its plain address."""
@@ -72,7 +63,7 @@ class Layout:
         return [(self.addresses[f], f.size) for f in functions if f in self.addresses]
 
     def hot_pages(self, binding: Binding) -> int:
-        return count_pages(self.extents([f for functions in binding.matches for f in functions]))
+        return count_hot_pages((f for found in binding.matches for f in found), self.addresses)
 
     def predicted_misses(self, binding: Binding) -> int | None:
         if not binding.problem.windows:

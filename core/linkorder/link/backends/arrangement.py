@@ -66,7 +66,7 @@ class Arrangement:
 def ambiguous_sections(order: list[InputSection], program: Program) -> list[InputSection]:
     """The units that their section's name alone doesn't pick out."""
     is_plain = re.compile(r"[\w.$]+", re.ASCII).fullmatch
-    return [u for u in order if u.name in program.repeated_sections or not is_plain(u.name)]
+    return [u for u in order if program.name_counts[u.name] > 1 or not is_plain(u.name)]
 
 
 def first_of_each(arrangement: Arrangement, selectors: dict[InputSection, str]) -> list[str]:

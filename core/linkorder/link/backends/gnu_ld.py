@@ -37,7 +37,7 @@ def script_lines(
     """A statement for each unit. A file name tells most twins apart, and a copy the rest."""
     program = probe.program
     ambiguous = ambiguous_sections(arrangement.placed, program)
-    uses = Counter(u[2:4] for u in program.sections if u.name in program.repeated_sections)
+    uses = Counter(u[2:4] for u in program.sections if program.name_counts[u.name] > 1)
     hard = [u for u in ambiguous if uses[u[2:4]] > 1 or probe.lto.accepts_copy_of(u.source)]
     renamed = rename_uniquely(arrangement, hard, probe, folder)
     files = {unit: file_pattern(unit.source) for unit in ambiguous}
@@ -49,7 +49,7 @@ def script_lines(
     unnamed = {unit for unit in ambiguous if not container_of(unit.source)}
     lines = {u: f"{files.get(u, '*')}({literal(u.name)})" for u in arrangement.placed}
     lines |= {unit: f"*({literal(unit.name)})" for unit in unnamed}
-    lines |= {unit: "" for unit in {*unnamed, *hard} if not program.has_own_name(unit)}
+    lines |= {unit: "" for unit in {*unnamed, *hard} if not program.is_named_after_function(unit)}
     return first_of_each(
         arrangement, lines | {unit: f"*({name})" for unit, name in renamed.items()}
     )

@@ -19,7 +19,9 @@ def arrange(arrangement: Arrangement, probe: ProbeLink, folder: Path) -> None:
         return
     ambiguous = ambiguous_sections(arrangement.placed, probe.program)
     names = {unit: unit.name for unit in arrangement.placed}
-    names |= {u: literal(u.name) if probe.program.has_own_name(u) else "" for u in ambiguous}
+    names |= {
+        u: literal(u.name) if probe.program.is_named_after_function(u) else "" for u in ambiguous
+    }
     names |= rename_uniquely(arrangement, ambiguous, probe, folder)
     # Sections that no line matches would come first.
     lines = [*first_of_each(arrangement, names), ".text*", ".gnu.linkonce.t.*"]

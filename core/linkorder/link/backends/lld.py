@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from linkorder.elf.functions import read_other_symbols
+from linkorder.elf.functions import read_defined_symbols
 from linkorder.link.backends.arrangement import Arrangement, first_of_each
 from linkorder.link.probe import ProbeLink
 from linkorder.program.model import InputSection
@@ -36,7 +36,9 @@ def arrange(arrangement: Arrangement, probe: ProbeLink, folder: Path) -> None:
 class _Namer:
     def __init__(self, probe: ProbeLink) -> None:
         self._program = probe.program
-        self._other_symbols = read_other_symbols(probe.elf)
+        self._other_symbols = list(
+            set(read_defined_symbols(probe.elf)) - set(probe.program.functions)
+        )
         self.others = Counter(symbol.name for symbol in self._other_symbols)
 
     def uses(self, name: str) -> int:

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from linkorder.elf.file import SHT_INIT_ARRAY, ElfFile
-from linkorder.elf.functions import Function, read_functions, without_stubs
+from linkorder.elf.file import ElfFile
+from linkorder.elf.functions import Function, read_functions
 from linkorder.errors import LinkOrderError
 from linkorder.link.backends.arrangement import Arrangement
 from linkorder.link.backends.copies import rename_in_copies
@@ -63,7 +63,12 @@ def _section_numbers(order: list[InputSection], probe: ProbeLink) -> Iterator[in
 
 def _has_shortcut(probe: ProbeLink) -> bool:
     """mold 2 sorts `.plt` by name too, and it would come in between."""
-    names = [name for _, name, _ in probe.elf.code_sections()]
+    names = [
+        name
+        for _, name, _ in [
+            (c.number, c.name, c.size) for c in probe.elf.code_sections.values() if c.size
+        ]
+    ]
     return (".init", ".text") in pairwise(names) and not probe.lto.objects()
 
 
@@ -81,5 +86,14 @@ def _sort(arrangement: Arrangement, probe: ProbeLink, folder: Path) -> dict[Inpu
 
 def _contents(elf: ElfFile, functions: list[Function]) -> tuple[object, ...]:
     """A garbage section that took the name of its twin would show as one more function."""
-    tables = [section.size for section in elf.sections if section.type == SHT_INIT_ARRAY]
-    return tables, [name for _, name, _ in elf.code_sections()], len(without_stubs(functions))
+    tables = [section.size for section in elf.sections if section.type == 14]
+    return (
+        tables,
+        [
+            name
+            for _, name, _ in [
+                (c.number, c.name, c.size) for c in elf.code_sections.values() if c.size
+            ]
+        ],
+        sum("$" not in f.name for f in functions),
+    )

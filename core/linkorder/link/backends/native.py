@@ -8,7 +8,7 @@ from pathlib import Path
 
 from linkorder.elf.archive import is_archive, read_members
 from linkorder.elf.file import SHT_DYNSYM, SHT_RELA, STB_WEAK, ElfFile, string_at
-from linkorder.elf.functions import read_functions, read_other_symbols, without_stubs
+from linkorder.elf.functions import read_defined_symbols, read_functions
 from linkorder.errors import LinkOrderError
 from linkorder.link.backends.arrangement import Arrangement
 from linkorder.link.command import LinkCommand
@@ -59,9 +59,9 @@ def _member_names(probe: ProbeLink) -> list[str]:
 
 
 def _behaviour(elf: ElfFile) -> dict[str, object]:
-    functions = without_stubs(read_functions(elf))
+    functions = [f for f in read_functions(elf) if "$" not in f.name]
     names = {f.address: f[:2] for f in sorted(functions)}
-    data = [symbol for symbol in read_other_symbols(elf) if symbol.size]
+    data = [symbol for symbol in read_defined_symbols(elf) if symbol.size]
     # `__start_NAME` and `__stop_NAME` make a section of such a name a table.
     tables = {
         n for n, section in enumerate(elf.sections) if elf.section_name(section).isidentifier()

@@ -30,7 +30,7 @@ def pieces_of(
     by_source: dict[str, list[InputSection]] = {}
     for unit in units:
         by_source.setdefault(unit.source, []).append(unit)
-    repeated = program.repeated_sections
+    repeated = {n for n, c in program.name_counts.items() if c > 1}
     uses = Counter(u[1:4] for u in program.sections if u.name in repeated and u.source in by_source)
     pieces: dict[str, dict[InputSection, Piece]] = {}
     for source, own in by_source.items():
@@ -56,7 +56,9 @@ def find_pieces(elf: ElfFile, member: str, wanted: set[Piece]) -> dict[int, Piec
     names = {piece.section for piece in wanted}
     present = {
         index: Piece(member, name, size, "")
-        for index, name, size in elf.code_sections()
+        for index, name, size in [
+            (c.number, c.name, c.size) for c in elf.code_sections.values() if c.size
+        ]
         if name in names
     }
     found = {

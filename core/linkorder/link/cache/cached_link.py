@@ -12,15 +12,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkorder.elf.file import ElfFile
-from linkorder.elf.functions import Function, find_namesakes, naming_of, read_rows, read_symbols
+from linkorder.elf.functions import Function, read_defined_symbols
 from linkorder.errors import LinkOrderError
 from linkorder.link.backends.arrangement import Copy
 from linkorder.link.backends.pieces import Piece, still_holds
-from linkorder.link.cache.fingerprint import Fingerprint, digest
+from linkorder.link.cache.fingerprint import Fingerprint
 from linkorder.link.command import LinkCommand
 from linkorder.link.history import Outcome
 from linkorder.link.stage import Stage
-from linkorder.support.files import encode, write_atomically
+from linkorder.support.files import write_atomically
 
 _FILE = "plan.json"
 
@@ -70,11 +70,9 @@ class CachedLink:
 
     def namesakes(self, elf: ElfFile) -> list[Function]:
         if self.stems is None:
-            return read_symbols(elf)
-        if self.naming != (naming := digest(naming_of(elf))):
-            self.rows = find_namesakes(elf, set(encode(self.stems).split(b"\0")))
-            self.naming = naming
-        return read_rows(elf, self.rows)
+            return read_defined_symbols(elf)
+        names = set(self.stems.split("\0"))
+        return [s for s in read_defined_symbols(elf) if s.name.partition(".")[0] in names]
 
     def holds_on(self, stage: Stage) -> bool:
         """Links by the plan, unless an input shows at once that it can't hold."""

@@ -48,7 +48,7 @@ def _by_address(symbols: Sequence[Function]) -> list[Function]:
 def _digest_of(symbols: list[Function], exact_sizes: set[int], exact_steps: set[int]) -> str:
     rows = []
     for number, (symbol, following) in enumerate(pairwise([*symbols, *symbols[-1:]])):
-        name, file, address, size, section, _ = symbol
+        name, file, address, size, section, _, _ = symbol
         size = size if number in exact_sizes else size_class(size)
         step = following.address - address
         # A step of 0 shows aliases, and functions that the linker has folded.

@@ -17,7 +17,7 @@ class Leeway:
         self._twins = {
             base_name(wanted.name) for wanted in binding.profile.functions if wanted.duplicate
         }
-        repeated = program.repeated_sections if self._is_rough else ()
+        repeated = {n for n, c in program.name_counts.items() if c > 1} if self._is_rough else ()
         self._uses = Counter((u.name, u.source) for u in program.sections if u.name in repeated)
         alone = (node[0] for node in binding.nodes if len(node) == 1 and self._is_rough)
         self.resizable = set(filter(self._is_one_function, alone))
@@ -33,7 +33,7 @@ class Leeway:
         """Then the section's name finds it again, and the function's symbol shows its size."""
         return (
             self._uses[unit.name, unit.source] < 2
-            and self._program.has_own_name(unit)
+            and self._program.is_named_after_function(unit)
             and all(
                 (f.address, f.size) == (unit.address, unit.size)
                 and base_name(f.name) not in self._twins
