@@ -97,6 +97,7 @@ def test_options_reach_the_algorithm(folder):
         ("--algorithm user --option seed=1", "the user algorithm has no options"),
         ("--algorithm hfsrot", "did you mean 'hfsort'?"),
         ("-o ./app", "the output would replace the input app"),
+        ("-o list", "the output would replace the input list"),
         ("--format sections", "give the objects"),
     ],
 )

@@ -10,6 +10,7 @@ from linkorder.profile.merge import merge_profiles
 from linkorder.profile.read import read_profile
 from linkorder.profile.store import save_profile
 from linkorder.support import messages
+from linkorder.support.files import check_not_an_input
 
 EXAMPLES = """
   linkorder merge -o app.profile monday.profile tuesday.profile
@@ -39,8 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     inputs = list(map(_weighted, arguments.profiles + arguments.command))
     binary, output = arguments.binary, arguments.output
-    if binary and output.exists() and output.samefile(binary):
-        raise UsageError(f"the output would replace the binary {binary}")
+    check_not_an_input(output, [binary])
     with messages.progress(f"merging {messages.count(len(inputs), 'profile')}"):
         merged = merge_profiles(
             (read_profile(ProfileFile(path, binary, True, messages.warn)), weight)

@@ -14,7 +14,7 @@ from linkorder.ordering.formats import FORMATS
 from linkorder.program.model import program_of_binary
 from linkorder.program.objects import program_of_objects
 from linkorder.support import messages
-from linkorder.support.files import encode, map_file, write_atomically
+from linkorder.support.files import check_not_an_input, encode, map_file, write_atomically
 
 EXAMPLES = """
   linkorder order --profile app.profile -o app.order app
@@ -51,9 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     algorithm = algorithms.canonical_name(arguments.algorithm)
     options = _read_options(algorithm, arguments.option)
     inputs = arguments.inputs + arguments.command
-    if arguments.output and arguments.output.exists():
-        for path in filter(arguments.output.samefile, inputs):
-            raise UsageError(f"the output would replace the input {path}")
+    check_not_an_input(arguments.output, [*inputs, *arguments.profile])
     binary = Path(inputs[0]) if len(inputs) == 1 and _is_linked(Path(inputs[0])) else None
     program = program_of_binary(binary) if binary else program_of_objects(inputs)
     with messages.progress("reading the profile"):
