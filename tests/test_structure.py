@@ -14,7 +14,7 @@ LAYERS = [
     "elf profile.model link.history",
     "program algorithms",
     "profile config",
-    "ordering blocks recorder",
+    "ordering blocks recorder link.status",
     "link",
     "build report compare doctor",
     "api cli __main__ launch",

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from linkorder.config import Config, Settings, load_config
 from linkorder.elf.file import PT_LOAD, SHF_ALLOC, SHF_EXECINSTR, SHT_NOBITS, ElfFile
-from linkorder.errors import InputError
+from linkorder.errors import InputError, LinkOrderError
 from linkorder.link.history import CodeDigest, LastLink, Outcome, newest_links, read_history
 
 TEMPORARY = (
@@ -37,6 +37,18 @@ def status_of(link: LastLink) -> Outcome:
         return link.outcome
     failure = link.training_failure()
     return Outcome(reason=f"training failed: {failure}") if failure else link.outcome
+
+
+def symbols_of(link: LastLink) -> Path:
+    """The file whose symbol table describes the target's binary as it is now.
+
+    Raises for a binary that an unfinished build left, since it isn't the program that ships.
+    """
+    reason = status_of(link).reason
+    if reason == TEMPORARY:
+        raise LinkOrderError(f"{link.output} can't be used: {reason}")
+    is_kept = reason != REPLACED and os.path.exists(link.symbols)
+    return Path(link.symbols if is_kept else link.output)
 
 
 def linked_targets(build: Path, config: Config) -> list[tuple[LastLink, Settings]]:
