@@ -77,11 +77,9 @@ def _without_aliases(layout: Layout, executions: Executions) -> dict[Function, i
 
     Of several names for the same code, the one that the profile uses most is kept.
     """
-    names_of: dict[object, list[Function]] = {}
+    names_of: dict[tuple[int, int], list[Function]] = {}
     for function in layout.program.functions:
-        # A function of size 0 shares its address with whatever follows, but isn't its alias.
-        code = (function.address, function.size) if function.size else function
-        names_of.setdefault(code, []).append(function)
+        names_of.setdefault((function.address, function.size), []).append(function)
     counts = {}
     for aliases in names_of.values():
         own_counts = [executions.get(alias, 0) for alias in aliases]
