@@ -13,7 +13,15 @@ from functools import cache
 from pathlib import Path
 
 from linkorder.config import Config, Settings, load_config
-from linkorder.elf.file import PT_LOAD, SHF_ALLOC, SHF_EXECINSTR, SHT_NOBITS, ElfFile
+from linkorder.elf.file import (
+    PT_LOAD,
+    SHF_ALLOC,
+    SHF_EXECINSTR,
+    SHT_NOBITS,
+    ElfFile,
+    Section,
+    Segment,
+)
 from linkorder.errors import InputError, LinkOrderError
 from linkorder.link.history import CodeDigest, LastLink, Outcome, newest_links, read_history
 
@@ -71,33 +79,35 @@ def with_settings(links: Iterable[LastLink]) -> list[tuple[LastLink, Settings]]:
 def code_digest_of(binary: Path) -> CodeDigest:
     """Where the binary's machine code lies in memory, and a checksum of it."""
     elf = ElfFile.open(binary)
-    code_flags = SHF_ALLOC | SHF_EXECINSTR
-    ranges = [
-        (section.address, section.size)
+    flags = SHF_ALLOC | SHF_EXECINSTR
+    parts: list[Section | Segment] = [
+        section
         for section in elf.sections
-        if section.flags & code_flags == code_flags and section.size and section.type != SHT_NOBITS
+        if section.flags & flags == flags and section.size and section.type != SHT_NOBITS
     ]
     if not elf.sections:
         # Segments are the second choice, since they may also hold the RPATH and the ELF header.
-        loaded = [segment for segment in elf.segments if segment.type == PT_LOAD]
-        ranges = [(one.address, one.file_size) for one in loaded if one.flags & _PF_X]
-    return CodeDigest(ranges, _checksum(elf, ranges))
+        parts = [one for one in elf.segments if one.type == PT_LOAD and one.flags & _PF_X]
+    ranges, checksum = [], 0
+    for part in parts:
+        size = part.size if isinstance(part, Section) else part.file_size
+        ranges.append((part.address, size))
+        checksum = zlib.crc32(elf.view(part.offset, size), checksum)
+    return CodeDigest(ranges, checksum)
 
 
 def _has_code(binary: Path, code: CodeDigest) -> bool:
+    """Finds the code through the segments, because some tools strip the section headers too."""
+    checksum = 0
     try:
-        return _checksum(ElfFile.open(binary), code.ranges) == code.checksum
+        elf = ElfFile.open(binary)
+        loaded = [segment for segment in elf.segments if segment.type == PT_LOAD]
+        for address, size in code.ranges:
+            for segment in loaded:
+                start = address - segment.address
+                if 0 <= start <= segment.file_size - size:
+                    checksum = zlib.crc32(elf.view(segment.offset + start, size), checksum)
+                    break
     except InputError:  # It is cut off, or no longer an ELF file.
         return False
-
-
-def _checksum(elf: ElfFile, ranges: Iterable[tuple[int, int]]) -> int:
-    """Finds the bytes through the segments, because some tools strip the section headers too."""
-    loaded = [segment for segment in elf.segments if segment.type == PT_LOAD]
-    checksum = 0
-    for address, size in ranges:
-        for segment in loaded:
-            start = address - segment.address
-            if 0 <= start <= segment.file_size - size:
-                checksum = zlib.crc32(elf.view(segment.offset + start, size), checksum)
-    return checksum
+    return checksum == code.checksum
