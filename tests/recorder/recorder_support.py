@@ -44,6 +44,13 @@ def record(binary, *command, sampling=None):
         return execute(words, program, session.environment), session.profile()
 
 
+def assert_unchanged(binary, *command, sampling=TIGHT):
+    """The command does the same recorded and unrecorded. Returns the profile."""
+    outcome, profile = record(binary, *command, sampling=sampling)
+    assert outcome == execute([str(word) for word in command])
+    return profile
+
+
 def names(profile):
     return {function.name for function in profile.functions}
 

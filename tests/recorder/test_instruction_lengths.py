@@ -1,4 +1,4 @@
-"""A probe that is longer than its instruction would wreck the next. objdump is the oracle."""
+"""A tracepoint that is longer than its instruction would wreck the next. objdump is the oracle."""
 
 import random
 import re

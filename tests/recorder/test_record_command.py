@@ -81,7 +81,7 @@ def test_never_overwrites_another_kind_of_file(app):
     assert app.with_suffix(".profile").read_text() == "main helper 10\n"
 
 
-def test_stripped_binary_needs_its_own_twin(app):
+def test_stripped_binary_needs_its_own_symbols(app):
     folder = app.parent
     run("strip", app, "-o", folder / "stripped")
     build(folder, "int main(void) { return 0; }", name="another")

@@ -75,7 +75,7 @@ def test_calls_and_return_sites_agree_with_objdump(tmp_path, compiler):
     assert {offset for function, offset in sites if name[function] == "outer"} == {0} | returns
 
 
-def test_statics_twins_and_aliases_are_told_apart(tmp_path):
+def test_duplicate_local_symbols_and_aliases_are_told_apart(tmp_path):
     helper = "static int helper(int x) {{ return {}; }} int {}(int x) {{ return helper(x); }}"
     files = {
         "a/util.c": helper.format("x * x * x + x / 7", "large"),
@@ -99,7 +99,7 @@ def test_statics_twins_and_aliases_are_told_apart(tmp_path):
 def phases(tmp_path_factory):
     """Goes on with each of three phases until the recorder has come back to it after a pause.
 
-    A function whose first bytes change has had its probe armed again.
+    A function whose first bytes change has had its tracepoint armed again.
     """
     source = f"""#include <string.h>
     #include <unistd.h>

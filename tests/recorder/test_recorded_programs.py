@@ -8,6 +8,7 @@ import pytest
 from recorder_support import (
     PROGRAMS,
     TIGHT,
+    assert_unchanged,
     build,
     call_names,
     execute,
@@ -39,12 +40,6 @@ __attribute__((noinline)) static int left(int x) { return total += x; }
 __attribute__((noinline)) static int right(int x) { return total ^= x; }
 int work(int x) { return left(x) + right(x + 1); }
 """
-
-
-def assert_unchanged(binary, *command, sampling=TIGHT):
-    outcome, profile = record(binary, *command, sampling=sampling)
-    assert outcome == execute([str(word) for word in command])
-    return profile
 
 
 @pytest.fixture(scope="module", params=["gcc -O2", "gcc -O2 -static"])

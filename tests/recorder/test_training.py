@@ -51,18 +51,18 @@ int main(int count, char **words) {
 
 @pytest.fixture
 def project(tmp_path):
-    """Takes the settings of the target `app`, and gives its record and those settings."""
+    """Takes the settings of the target `app`, and gives its last link and those settings."""
     folder = tmp_path / "my projé"
     (folder / "build/bin").mkdir(parents=True)
     app = str(build(folder / "build/bin", APP, "gcc -O0"))
     os.mkfifo(folder / "requests")
     config = folder / "linkorder.yaml"
-    record = LastLink("app", str(config), app, [], str(folder), app, f"{folder}/build/.linkorder")
-    record.save()
+    link = LastLink("app", str(config), app, [], str(folder), app, f"{folder}/build/.linkorder")
+    link.save()
 
     def configure(**settings):
         config.write_text(json.dumps({"targets": {"app": settings}}))
-        return record, load_config(config).settings_for("app")
+        return link, load_config(config).settings_for("app")
 
     configure.folder = folder
     return configure
@@ -91,18 +91,18 @@ def test_each_command_is_a_run(project):
 def test_placeholders_stay_in_their_arguments(project):
     script = "import os, sys; open('seen', 'w').write(repr([os.environ['X'], *sys.argv[1:]]))"
     words = ["<{target}>", "{target_dir}", "{build}", "{target:host}", "{x} {} $HOME"]
-    record, settings = project(train=[["{python}", "-c", script, *words]])
+    link, settings = project(train=[["{python}", "-c", script, *words]])
     hosts = [
-        replace(record, target="host", output=f"{project.folder}/{f}/{{build}}")
+        replace(link, target="host", output=f"{project.folder}/{f}/{{build}}")
         for f in ("x", "build/bin")
     ]
-    run_workload(record, settings, hosts, {"X": "set"})
+    run_workload(link, settings, hosts, {"X": "set"})
     build = f"{project.folder}/build"
-    expected = ["set", f"<{record.output}>", f"{build}/bin", build, hosts[1].output, "{x} {} $HOME"]
+    expected = ["set", f"<{link.output}>", f"{build}/bin", build, hosts[1].output, "{x} {} $HOME"]
     assert (project.folder / "seen").read_text() == repr(expected)
     assert not settings.profile[0].exists()
     with pytest.raises(LinkOrderError, match="did you mean 'hosts'"):
-        run_workload(record, settings, [replace(record, target="hosts")], {})
+        run_workload(link, settings, [replace(link, target="hosts")], {})
 
 
 def test_needs_other_targets(project):
@@ -151,8 +151,8 @@ def test_server_is_recorded_and_stopped_cleanly(project, server):
 
 
 def test_sigterm_leaves_no_file_or_process(project, temporary_folder):
-    record, _ = project(train="sh -c 'exec > requests; echo started; sleep 200'")
-    folder = Path(record.output).parent
+    link, _ = project(train="sh -c 'exec > requests; echo started; sleep 200'")
+    folder = Path(link.output).parent
     build(folder, APP, "gcc -static")  # It is recorded through a copy.
     before = set(folder.iterdir())
     with (
@@ -181,19 +181,19 @@ def test_killing_linkorder_ends_the_workload(project):
 
 
 def test_only_our_own_or_an_empty_file_is_replaced(project):
-    record, settings = project(train="{target} first", profile="perf.txt")
+    link, settings = project(train="{target} first", profile="perf.txt")
     write(project.folder, {"perf.txt": "main on_first 7\n"})
     with pytest.raises(LinkOrderError, match="left alone"):
-        train(record, settings)
+        train(link, settings)
     assert settings.profile[0].read_text() == "main on_first 7\n"
     settings.profile[0].write_text("")
-    assert "on_first" in names(load_profile(train(record, settings)))
+    assert "on_first" in names(load_profile(train(link, settings)))
 
 
 def test_a_cross_build_is_never_run(project):
-    record, settings = project(train=[[sys.executable, "-c", "open('ran', 'w')"]])
+    link, settings = project(train=[[sys.executable, "-c", "open('ran', 'w')"]])
     with pytest.raises(LinkOrderError, match="another machine"):
-        train(replace(record, cross=True), settings)
+        train(replace(link, cross=True), settings)
     assert not (project.folder / "ran").exists()
 
 
@@ -212,7 +212,7 @@ def test_train_command_names_a_mistake(project, tmp_path):
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
-def test_a_link_that_strips_is_trained_through_its_twin(project, linker):
+def test_a_link_that_strips_is_trained_all_the_same(project, linker):
     project(train="{target} first", algorithm="startup", on_error="fail")
     run("gcc", "-ffunction-sections", "-c", "build/bin/app.c", cwd=project.folder)
     link = ("gcc", f"-fuse-ld={linker}", "-s", "app.o", "-o", "app")

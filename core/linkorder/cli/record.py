@@ -11,6 +11,7 @@ from linkorder.profile.store import save_profile
 from linkorder.recorder.processes import describe_status, wait_for
 from linkorder.recorder.recording import NeverRan, Recording, check_replaceable, describe, recording
 from linkorder.support import messages
+from linkorder.support.files import check_not_an_input
 
 EXAMPLES = """
   linkorder record --binary build/app -o profiles/app.profile -- build/app --input sample.txt
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not arguments.command:
         raise UsageError("give the command to record after `--`")
+    check_not_an_input(arguments.output, [arguments.binary, arguments.symbols, *arguments.command])
     check_replaceable(arguments.output)
     with recording(arguments.binary, symbols=arguments.symbols) as session:
         status = _run_in_foreground(arguments.command, session)
@@ -57,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _run_in_foreground(command: list[str], session: Recording) -> int:
-    """Ctrl-C and SIGTERM end the command, and leave us to write its profile."""
+    """Returns the exit status. Ctrl-C and SIGTERM end only the command, so its profile is kept."""
     program, words = session.command(command, Path.cwd())
     process: subprocess.Popen[bytes] | None = None
     early: list[int] = []

@@ -1,32 +1,20 @@
-"""The binary of interest: its text, its functions, and whether it can be recorded."""
+"""The binary to record: where its code lies, its functions, and whether it can be recorded."""
 
 from pathlib import Path
 
 import numpy as np
+from elftools.elf.enums import ENUM_DT_FLAGS, ENUM_DT_FLAGS_1
 
-from linkorder.elf.file import (
-    ET_DYN,
-    ET_EXEC,
-    PT_DYNAMIC,
-    PT_INTERP,
-    PT_LOAD,
-    SHF_EXECINSTR,
-    STB_GLOBAL,
-    STB_WEAK,
-    ElfFile,
-)
-from linkorder.elf.functions import Function, read_functions
+from linkorder.elf.file import ET_DYN, ET_EXEC, PT_INTERP, ElfFile
+from linkorder.elf.functions import read_functions
+from linkorder.elf.runtime_tables import read_dynamic_tags
 from linkorder.errors import InputError, LinkOrderError
-from linkorder.profile.match import number_duplicates
+from linkorder.profile.identify import identify
 from linkorder.profile.model import FunctionId
+from linkorder.profile.names import stable_name
+from linkorder.recorder.code import MAX_CODE_SPAN, CodeRange, read_code
 from linkorder.recorder.compiler import MACHINES
-
-_PF_X = 1
-_DT_TEXTREL, _DT_FLAGS, _DT_FLAGS_1 = 22, 30, 0x6FFFFFFB
-_DF_TEXTREL, _DF_1_PIE = 4, 0x8000000
-_MAX_TEXT = 1 << 30
-_PREFERENCE = {STB_GLOBAL: 0, STB_WEAK: 1}
-_READ_AS_DATA = "__restore_rt"  # Unwinders know a signal frame by this function's bytes.
+from linkorder.recorder.entries import choose_entries
 
 
 class CannotRecord(LinkOrderError):
@@ -42,72 +30,56 @@ class Binary:
 
     def __init__(self, path: Path, symbols: Path) -> None:
         self.path = path.absolute()
-        self.elf = elf = ElfFile.open(path)
-        code = [row for row in elf.segments if row.type == PT_LOAD and row.flags & _PF_X]
-        if elf.type not in (ET_EXEC, ET_DYN) or not code:
-            raise InputError(path, "not an executable or a shared library")
-        if elf.machine not in MACHINES or not elf.is_64_bit or elf.byte_order != "<":
-            raise CannotRecord(path, "the recorder runs on x86-64 and AArch64 only")
-        self.machine = MACHINES[elf.machine]
-        self.text = max(code, key=lambda segment: segment.file_size)
-        if self.text.file_size > _MAX_TEXT:
-            raise CannotRecord(path, "it has over 1 GiB of code")
-        tags = dict(elf.layout("WW").iter_unpack(self._segment(PT_DYNAMIC)))
-        if _DT_TEXTREL in tags or tags.get(_DT_FLAGS, 0) & _DF_TEXTREL:
-            raise CannotRecord(path, "it has text relocations")
-        is_executable = elf.type == ET_EXEC or bool(tags.get(_DT_FLAGS_1, 0) & _DF_1_PIE)
-        self.needs_copy = is_executable and b"ld-linux" not in self._segment(PT_INTERP)
-        """Only glibc's loader can bring the runtime into a process."""
+        elf, unstripped = ElfFile.open(path), ElfFile.open(symbols)
+        self.machine = _machine(path, elf)
+        if unstripped.symbol_table is None:
+            raise InputError(symbols, "has no symbol table; record a build that isn't stripped")
+        self.code = read_code(elf, unstripped)
+        # A tracepoint at a wrong address would wreck the program.
+        if not symbols.samefile(path) and not _has_same_code(self.code, unstripped):
+            raise InputError(symbols, f"its code differs from that of {path}")
 
-        self._symbols = self._read_symbols(symbols)
-        self._chosen = self._one_per_address()
-        chosen = [self._symbols[number] for number in self._chosen]
-        self.offsets = np.array([row.address - self.text.address for row in chosen], np.uint32)
-        self.sizes = np.array([min(row.size, _MAX_TEXT) for row in chosen], np.uint32)
+        tags = {tag: n for tag, n in read_dynamic_tags(unstripped) if isinstance(n, int)}
+        if "DT_TEXTREL" in tags or tags.get("DT_FLAGS", 0) & ENUM_DT_FLAGS["DF_TEXTREL"]:
+            raise CannotRecord(path, "it has text relocations")
+        is_pie = tags.get("DT_FLAGS_1", 0) & ENUM_DT_FLAGS_1["DF_1_PIE"]
+        self.needs_copy = bool(elf.type == ET_EXEC or is_pie) and not _has_glibc_loader(elf)
+        """Only glibc's loader can bring the runtime into an unchanged executable."""
+
+        self._functions = read_functions(unstripped)
+        self._entries = choose_entries(self._functions, self.code, elf)
+        if not self._entries:
+            raise InputError(path, "has no function symbols")
+        self.start = self.code[0].address
+        """The lowest address of code. The runtime and its log give places as offsets from it."""
+        if self.code[-1].end - self.start > MAX_CODE_SPAN:
+            raise CannotRecord(path, "its code is spread over more than 1 GiB")
+        self.offsets = np.array([entry.address - self.start for entry in self._entries], np.uint32)
+        self.sizes = np.array([min(f.size, MAX_CODE_SPAN) for f in self._entries], np.uint32)
+
+    def is_part(self, index: int) -> bool:
+        """Whether this is a part such as `f.cold`, which is entered by a jump and not a call."""
+        return bool(stable_name(self._entries[index].name).part)
 
     def identify(self, indices: list[int]) -> list[FunctionId]:
-        """The names of functions, given their positions in `offsets`."""
-        rows = [self._symbols[self._chosen[index]] for index in indices]
-        namesakes: dict[tuple[str, str], list[Function]] = {row[:2]: [] for row in rows}
-        for row in self._symbols:
-            if row[:2] in namesakes:
-                namesakes[row[:2]].append(row)
-        twins = {
-            row: number
-            for (_, file), group in namesakes.items()
-            if len(group) > 1
-            for number, row in enumerate(number_duplicates(group) if file else group, 1)
-        }
-        return [FunctionId(row.name, row.file, twins.get(row, 0)) for row in rows]
-
-    def _segment(self, kind: int) -> bytes:
-        found = (row for row in self.elf.segments if row.type == kind)
-        return b"".join(self.elf.read(row.offset, row.file_size) for row in found)
-
-    def _read_symbols(self, path: Path) -> list[Function]:
-        twin = ElfFile.open(path)
-        if twin.symbol_table is None:
-            raise InputError(path, "has no symbol table; record a build that isn't stripped")
-        # A probe at a wrong address would wreck the program.
-        if not path.samefile(self.path) and _code(twin) != _code(self.elf):
-            raise InputError(path, f"its code differs from that of {self.path}")
-        return read_functions(twin)
-
-    def _one_per_address(self) -> list[int]:
-        """Positions in the symbol list, by address. A global name is preferred to its aliases."""
-        start, end = self.text.address, self.text.address + self.text.file_size
-        rows = self._symbols
-        addresses = np.array([row.address for row in rows], np.uint64)
-        ranks = np.array([_PREFERENCE.get(row.binding, 2) for row in rows])
-        is_usable = np.array([row.name != _READ_AS_DATA for row in rows], bool)
-        order = np.lexsort((ranks, addresses))
-        order = order[(is_usable & (start <= addresses) & (addresses < end))[order]]
-        if not len(order):
-            raise InputError(self.path, "has no function symbols")
-        chosen: list[int] = order[np.unique(addresses[order], return_index=True)[1]].tolist()
-        return chosen
+        """The names that a profile gives to the functions at these positions in `offsets`."""
+        return identify([self._entries[index] for index in indices], self._functions)
 
 
-def _code(elf: ElfFile) -> list[tuple[int, bytes]]:
-    code = (section for section in elf.sections if section.flags & SHF_EXECINSTR)
-    return [(section.address, elf.contents(section)) for section in code]
+def _machine(path: Path, elf: ElfFile) -> str:
+    if elf.type not in (ET_EXEC, ET_DYN):
+        raise InputError(path, "not an executable or a shared library")
+    if elf.machine not in MACHINES or not elf.is_64_bit or elf.byte_order != "<":
+        raise CannotRecord(path, "the recorder runs on x86-64 and AArch64 only")
+    return MACHINES[elf.machine]
+
+
+def _has_glibc_loader(elf: ElfFile) -> bool:
+    loaders = (segment for segment in elf.segments if segment.type == PT_INTERP)
+    return any(b"ld-linux" in elf.read(loader.offset, loader.file_size) for loader in loaders)
+
+
+def _has_same_code(code: list[CodeRange], elf: ElfFile) -> bool:
+    # Bytes compare many times quicker than memory views do.
+    theirs = [(part.address, bytes(part.content)) for part in read_code(elf, elf)]
+    return theirs == [(part.address, bytes(part.content)) for part in code]

@@ -28,7 +28,7 @@ _MACHINE_FLAGS = {
 
 
 def runtime_library(machine: str, scratch: Path) -> Path:
-    """The runtime for `machine`. It goes in `scratch` if the cache can't serve."""
+    """The runtime for `machine`: in the cache, or in `scratch` if it can't be loaded from there."""
     digest = hashlib.sha256(repr((_FLAGS, _MACHINE_FLAGS)).encode())
     for source in sorted(_SOURCES.glob("*.[ch]")):
         digest.update(source.read_bytes())
@@ -45,7 +45,9 @@ def runtime_library(machine: str, scratch: Path) -> Path:
 
 
 def _compile(machine: str) -> bytes:
-    sources = [str(_SOURCES / f"{name}.c") for name in ("attach", "probes", "windows", machine)]
+    sources = [
+        str(_SOURCES / f"{name}.c") for name in ("attach", "tracepoints", "windows", machine)
+    ]
     failures = []
     with tempfile.TemporaryDirectory(prefix="linkorder-") as folder:
         output = Path(folder, "recorder.so")

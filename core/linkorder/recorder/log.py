@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from linkorder.recorder.binary import Binary
 from linkorder.recorder.sampling import Sampling
 
-FIRST_CALL, IN_PAUSE = 0x40000000, 0x20000000
+PROCESS, WHAT, VALUE = range(3)
+"""The columns of an event."""
+FIRST_CALL, IN_PAUSE, FUNCTION_BITS = 0x40000000, 0x20000000, 0x1FFFFFFF
 MARK_PROCESS, MARK_BURST, MARK_WINDOW, MARK_PAUSE = range(0x80000000, 0x80000004)
 
 _NUMBERS = (
     *("device", "inode", "file_size", "modified", "page_size"),
-    *("text_address", "text_size", "function_count"),
+    *("text_address", "text_size", "function_count", "range_count"),
     *("window_functions", "burst_windows", "hit_cost", "time_per_cost", "credit"),
     *("event_capacity", "events_per_halving", "paid_until", "spare"),
     *("event_count", "process_count", "unwatched", "error", "finished"),
@@ -27,11 +29,13 @@ _HIT_COST, _EMULATED_HIT_COST = 1_000, 200_000  # Upper bounds, in nanoseconds.
 
 
 class Log:
-    """It lies in memory and has no name, so it can't fill a disk or outlast a kill."""
+    """The log is an unnamed file in memory, so it can't fill a disk, and a kill removes it."""
 
     def __init__(self, binary: Binary, sampling: Sampling, emulated: bool) -> None:
         self._sampling = sampling
+        ranges = [(part.address - binary.start, len(part.content)) for part in binary.code]
         table = np.column_stack([binary.offsets, binary.sizes]).tobytes()
+        table += np.array(ranges, np.uint32).tobytes()
         capacity = _HALVINGS * sampling.events_per_halving
         self._events_at = _HEADER.itemsize + len(table)
         self._descriptor = os.memfd_create("linkorder-log")
@@ -48,9 +52,10 @@ class Log:
             "file_size": status.st_size,
             "modified": status.st_mtime_ns % 2**64,
             "page_size": mmap.PAGESIZE,
-            "text_address": binary.text.address,
-            "text_size": binary.text.file_size,
+            "text_address": binary.start,
+            "text_size": binary.code[-1].end - binary.start,
             "function_count": len(binary.offsets),
+            "range_count": len(ranges),
             "window_functions": sampling.window_functions,
             "burst_windows": sampling.burst_windows,
             "hit_cost": _EMULATED_HIT_COST if emulated else _HIT_COST,
@@ -82,5 +87,5 @@ class Log:
         """Rows of process, what and value, in the order logged."""
         count = min(self["event_count"], self["event_capacity"])
         rows = np.frombuffer(self._data, np.uint32, 3 * count, self._events_at).reshape(-1, 3)
-        complete: NDArray[np.uint32] = rows.compress(rows[:, 0] != 0, axis=0)
+        complete: NDArray[np.uint32] = rows.compress(rows[:, PROCESS] != 0, axis=0)
         return complete

@@ -12,14 +12,17 @@ from pathlib import Path
 from typing import IO
 
 _MARK_VARIABLE = "LINKORDER_WORKLOAD"
-# The pipe to this shell closes however we end, SIGKILL included.
+# This shell kills the group when its input closes, which happens even if linkorder gets SIGKILL.
 _GUARD = ("/bin/sh", "-c", "trap '' TERM HUP; read line; kill -KILL 0")
 _POLL_SECONDS = 0.02
 _WAKE_SECONDS = 0.2
 
 
 class ProcessGroup:
-    """Processes that end together. A mark in the environment finds those that leave the group."""
+    """Processes that are stopped together.
+
+    A daemon leaves its process group, so they also inherit a random variable to find them by.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -68,7 +68,7 @@ class Recording:
             report = messages.warn
         report(
             f"{binary.path.name}: {log['unwatched']:,} of {len(binary.offsets):,} functions "
-            "had no room for a probe and weren't watched"
+            "had no room for a tracepoint and weren't watched"
         )
         messages.detail(f"{log['event_count']:,} events from {log['process_count']:,} processes")
         return profile
@@ -111,7 +111,7 @@ class Recording:
 def recording(
     path: Path, *, symbols: Path | None = None, sampling: Sampling | None = None
 ) -> Iterator[Recording]:
-    """`symbols` is the unstripped twin of `path`."""
+    """`symbols` is the file that `path` was stripped from, if it was."""
     binary = Binary(path, symbols or path)
     with ExitStack() as cleanup:
         yield Recording(binary, sampling or Sampling(), cleanup)

@@ -14,9 +14,9 @@ class Sampling:
     allowance: float = 1.0
     """Seconds that it may add on top of that, so that a short run is recorded whole."""
     start_allowance: float = 0.3
-    """Seconds more for getting into a command's first processes, so that none of them is missed."""
+    """Further seconds for installing tracepoints, so that a command's first processes get them."""
     events_per_halving: int = 1 << 19
-    """The log holds 24 such steps. From the sixth on, each halves the rate of sampling."""
+    """The log holds 24 times this many events. From the sixth lot on, each halves the sampling."""
     max_members: int = 6_000_000
     """Past about this many sites in all, the profile keeps an even sample of the windows."""
     stretch_windows: int = 8

@@ -1,60 +1,69 @@
-"""Puts the runtime into a copy of an executable that has no loader to bring it in."""
+"""Adds the runtime to a copy of an executable that glibc's loader doesn't start."""
 
 import os
 import shutil
 import struct
 from pathlib import Path
 
-from linkorder.elf.file import PT_LOAD, ElfFile, string_at
+from elftools.construct import Container
+from elftools.elf.constants import P_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from linkorder.elf.file import PT_LOAD, ElfFile
 from linkorder.recorder.binary import Binary, CannotRecord
 
-_PT_NOTE = 4
-_READ_WRITE_EXECUTE = 7
-_ALIGNMENT = 1 << 16  # The largest page size.
-_ENTRY_AT = 24  # In the ELF header, followed by the place of the program headers.
-_PROGRAM_HEADER = struct.Struct("<IIQQQQQQ")
+_LARGEST_PAGE = 1 << 16
+_EMBEDDED = struct.Struct("<QQ4095s")  # `embedded` in runtime/attach.c.
 
 
 def write_copy(binary: Binary, runtime: Path, log: Path, copy: Path) -> None:
-    """The copy starts in the runtime, whose segment takes the table entry of a note."""
-    elf = binary.elf
-    kinds = [segment.type for segment in elf.segments]
-    if _PT_NOTE not in kinds:
+    """Writes a copy that has the runtime as one more segment, and that starts in the runtime.
+
+    The table of program headers can't grow, so the new segment takes the entry of a note.
+    """
+    elf = ELFFile(ElfFile.open(binary.path).as_stream())
+    segments = [segment.header for segment in elf.iter_segments()]
+    note = next((segment for segment in segments if segment.p_type == "PT_NOTE"), None)
+    if note is None:
         raise CannotRecord(binary.path, "it is static and has no note; link with -Wl,--build-id")
-    offset = _aligned(elf.size)
-    address = _aligned(max(row.address + row.memory_size for row in elf.segments))
+    segments.remove(note)
 
-    image, symbols = _load(ElfFile.open(runtime))
+    image, symbols = _memory_image(runtime)
+    added = Container(
+        p_type="PT_LOAD",
+        p_flags=P_FLAGS.PF_R | P_FLAGS.PF_W | P_FLAGS.PF_X,
+        p_offset=_aligned(binary.path.stat().st_size),
+        p_vaddr=_aligned(max(segment.p_vaddr + segment.p_memsz for segment in segments)),
+        p_paddr=0,
+        p_filesz=len(image),
+        p_memsz=len(image),
+        p_align=_LARGEST_PAGE,
+    )
+    last_load = max(index for index, row in enumerate(segments) if row.p_type == "PT_LOAD")
+    segments.insert(last_load + 1, added)  # They have to be sorted by address.
     embedded = symbols["embedded"]
-    struct.pack_into("<QQ4095s", image, embedded, address + embedded, elf.entry, os.fsencode(log))
+    _EMBEDDED.pack_into(image, embedded, added.p_vaddr + embedded, elf["e_entry"], os.fsencode(log))
+    elf.header.e_entry = added.p_vaddr + symbols["enter_copy"]
 
-    (table_at,) = struct.unpack("<Q", elf.read(_ENTRY_AT + 8, 8))
-    table = list(_PROGRAM_HEADER.iter_unpack(elf.read(table_at, len(kinds) * _PROGRAM_HEADER.size)))
-    del table[kinds.index(_PT_NOTE)]
-    after_loads = 1 + max(number for number, row in enumerate(table) if row[0] == PT_LOAD)
-    place = (offset, address, address, len(image), len(image), _ALIGNMENT)
-    table.insert(after_loads, (PT_LOAD, _READ_WRITE_EXECUTE, *place))
-
-    shutil.copy(binary.path, copy)
+    shutil.copyfile(binary.path, copy)
     copy.chmod(0o700)
     with open(copy, "r+b") as file:
-        for position, content in (
-            (_ENTRY_AT, struct.pack("<Q", address + symbols["enter_copy"])),
-            (table_at, b"".join(_PROGRAM_HEADER.pack(*row) for row in table)),
-            (offset, image),
-        ):
-            file.seek(position)
-            file.write(content)
+        file.write(elf.structs.Elf_Ehdr.build(elf.header))
+        file.seek(elf["e_phoff"])
+        file.writelines(map(elf.structs.Elf_Phdr.build, segments))
+        file.seek(added.p_offset)
+        file.write(image)
 
 
-def _load(runtime: ElfFile) -> tuple[bytearray, dict[str, int]]:
-    """The runtime as it lies in memory, where it needs no relocation, and its symbols."""
-    loads = [segment for segment in runtime.segments if segment.type == PT_LOAD]
-    image = bytearray(max(row.address + row.memory_size for row in loads))
-    for row in loads:
-        image[row.address : row.address + row.file_size] = runtime.read(row.offset, row.file_size)
-    return image, {string_at(runtime.symbol_names, row[0]): row[4] for row in runtime.symbols}
+def _memory_image(runtime: Path) -> tuple[bytearray, dict[str, int]]:
+    """The runtime as it lies in memory, and its symbols' addresses. It needs no relocation."""
+    elf = ElfFile.open(runtime)
+    loads = [segment for segment in elf.segments if segment.type == PT_LOAD]
+    image = bytearray(max(load.address + load.memory_size for load in loads))
+    for load in loads:
+        image[load.address : load.address + load.file_size] = elf.read(load.offset, load.file_size)
+    return image, {elf.symbol_name(symbol): symbol.value for symbol in elf.symbols}
 
 
 def _aligned(number: int) -> int:
-    return -(-number // _ALIGNMENT) * _ALIGNMENT
+    return -(-number // _LARGEST_PAGE) * _LARGEST_PAGE

@@ -9,6 +9,7 @@ from pathlib import Path
 from linkorder.config import Settings, load_config
 from linkorder.errors import ConfigError, LinkOrderError, nearest
 from linkorder.link.history import LastLink, choose_links, read_history
+from linkorder.link.status import symbols_of
 from linkorder.profile.store import save_profile
 from linkorder.recorder.sampling import Sampling
 from linkorder.recorder.workload import Runner, Workload
@@ -19,7 +20,7 @@ _OTHER_TARGET = "target:"
 
 
 def train(
-    record: LastLink,
+    link: LastLink,
     settings: Settings,
     others: Sequence[LastLink] = (),
     sampling: Sampling | None = None,
@@ -29,23 +30,23 @@ def train(
 
     path = settings.profile[0]
     check_replaceable(path)
-    workload = workload_of(record, settings, others)
-    with recording(Path(record.output), symbols=Path(record.symbols), sampling=sampling) as session:
+    workload = workload_of(link, settings, others)
+    with recording(Path(link.output), symbols=symbols_of(link), sampling=sampling) as session:
         output = Runner(workload, session.environment, session.command).run()
         try:
             profile = session.profile()
         except NeverRan as error:
             raise NeverRan(f"{error}{output}") from None
     save_profile(path, profile)
-    messages.detail(f"{record.target}: recorded {describe(profile)}")
+    messages.detail(f"{link.target}: recorded {describe(profile)}")
     return path
 
 
 def run_workload(
-    record: LastLink, settings: Settings, others: Sequence[LastLink], env: Mapping[str, str]
+    link: LastLink, settings: Settings, others: Sequence[LastLink], env: Mapping[str, str]
 ) -> None:
     """Run what `train` runs, without the recorder, and with `env` added to the environment."""
-    Runner(workload_of(record, settings, others), env).run()
+    Runner(workload_of(link, settings, others), env).run()
 
 
 def train_targets(build: Path, names: Sequence[str]) -> list[Path]:
@@ -53,18 +54,20 @@ def train_targets(build: Path, names: Sequence[str]) -> list[Path]:
 
     A target that fails doesn't keep the others from training.
     """
-    records = read_history(build)
+    links = read_history(build)
     profiles, failures = [], []
-    for record, settings in _trainable(choose_links(build, records, names), bool(names)):
+    for link, settings in _trainable(choose_links(build, links, names), bool(names)):
         try:
-            with messages.progress(f"training {record.target}"):
-                profiles.append(train(record, settings, records))
+            with messages.progress(f"training {link.target}"):
+                profiles.append(train(link, settings, links))
         except ConfigError:
             raise
         except LinkOrderError as error:
-            failures.append(f"{record.target}: training failed: {error}")
+            link.note_training(str(error))
+            failures.append(f"{link.target}: training failed: {error}")
         else:
-            messages.say(f"{record.target}: trained; wrote {profiles[-1]}")
+            link.note_training(None)
+            messages.say(f"{link.target}: trained; wrote {profiles[-1]}")
     if failures:
         raise LinkOrderError("\n".join(failures))
     return profiles
@@ -76,7 +79,7 @@ def needs_other_targets(settings: Settings) -> bool:
 
 
 def other_targets(settings: Settings) -> set[str]:
-    """Those that the commands name as `{target:NAME}`."""
+    """The targets that the commands name as `{target:NAME}`."""
     named = (name for name in _placeholders(settings) if name.startswith(_OTHER_TARGET))
     return {name.removeprefix(_OTHER_TARGET) for name in named}
 
@@ -86,45 +89,45 @@ def _placeholders(settings: Settings) -> set[str]:
     return {name for words in commands for word in words for name in PLACEHOLDER.findall(word)}
 
 
-def _trainable(records: Sequence[LastLink], named: bool) -> list[tuple[LastLink, Settings]]:
-    """A target that the user named is trained whatever its algorithm."""
+def _trainable(links: Sequence[LastLink], named: bool) -> list[tuple[LastLink, Settings]]:
+    """The links to train. A target that the user named is trained even if it needs no profile."""
     config_at = cache(load_config)
     found = []
-    for record in records:
-        settings = config_at(Path(record.config)).settings_for(record.target)
+    for link in links:
+        settings = config_at(Path(link.config)).settings_for(link.target)
         if settings and (settings.train if named else settings.is_trained):
-            found.append((record, settings))
+            found.append((link, settings))
         elif named:
-            raise LinkOrderError(f"{record.target} has no `train` commands in {record.config}")
+            raise LinkOrderError(f"{link.target} has no `train` commands in {link.config}")
     if not found:
         raise LinkOrderError("no ordered target has `train` commands")
     return found
 
 
-def workload_of(record: LastLink, settings: Settings, others: Sequence[LastLink]) -> Workload:
+def workload_of(link: LastLink, settings: Settings, others: Sequence[LastLink]) -> Workload:
     """The target's commands, with their placeholders filled in."""
-    if record.cross:
+    if link.cross:
         raise LinkOrderError(
-            f"{record.target} is built for another machine, so it can't run here; "
+            f"{link.target} is built for another machine, so it can't run here; "
             "`linkorder record` profiles it there, and `linkorder report` predicts its gain"
         )
     values = {
-        "target": record.output,
-        "target_dir": str(Path(record.output).parent),
-        "build": str(Path(record.state_root).parent),
+        "target": link.output,
+        "target_dir": str(Path(link.output).parent),
+        "build": str(Path(link.state_root).parent),
         "python": sys.executable,
     }
 
     def value_of(match: re.Match[str]) -> str:
         return values.get(match[1]) or _output_of(
-            match[1].removeprefix(_OTHER_TARGET), record, others
+            match[1].removeprefix(_OTHER_TARGET), link, others
         )
 
     def expand(words: Sequence[str] | None) -> list[str]:
         return [PLACEHOLDER.sub(value_of, word) for word in words or ()]
 
     return Workload(
-        folder=Path(record.config).parent,
+        folder=Path(link.config).parent,
         commands=list(map(expand, settings.train)),
         server=expand(settings.server),
         ready=expand(settings.ready),
@@ -132,11 +135,14 @@ def workload_of(record: LastLink, settings: Settings, others: Sequence[LastLink]
     )
 
 
-def _output_of(name: str, record: LastLink, others: Sequence[LastLink]) -> str:
-    """Of several builds of one target, as with multi-config, the nearest to `record`'s is meant."""
-    candidates = [other.output for other in (record, *others) if other.target == name]
+def _output_of(name: str, link: LastLink, others: Sequence[LastLink]) -> str:
+    """The output of the target `name`.
+
+    A multi-config build has several. The one whose path is most like `link`'s is meant.
+    """
+    candidates = [other.output for other in (link, *others) if other.target == name]
     if not candidates:
         hint = nearest(name, (other.target for other in others))
         raise LinkOrderError(f"{{target:{name}}} names no target that has been linked{hint}")
-    folders = set(Path(record.output).parent.parts)
+    folders = set(Path(link.output).parent.parts)
     return max(candidates, key=lambda output: len(folders & set(Path(output).parent.parts)))

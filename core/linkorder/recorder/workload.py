@@ -19,7 +19,7 @@ Words = Sequence[str]
 Launch = Callable[[Words, Path], tuple[str, Words]]
 """Gives the program and the arguments that stand for a command in a folder."""
 
-_SERVER_PATIENCE, _LEFTOVER_PATIENCE = 30.0, 1.0
+_SERVER_PATIENCE, _LEFTOVER_PATIENCE = 30.0, 1.0  # Seconds from SIGTERM to SIGKILL.
 _CLEAN_STOPS = (0, -signal.SIGTERM, 128 + signal.SIGTERM)
 _SHOWN_BYTES, _SHOWN_LINES = 8192, 40
 
@@ -103,13 +103,13 @@ class Runner:
         deadline = time.monotonic() + self._workload.timeout
         delay = 0.01
         while self._workload.ready:
-            with self._job(group, self._workload.ready, watched=False) as probe:
-                if wait_for(probe.process, deadline - time.monotonic()) == 0:
+            with self._job(group, self._workload.ready, watched=False) as check:
+                if wait_for(check.process, deadline - time.monotonic()) == 0:
                     return
                 if server.process.poll():  # A server that detaches has status 0.
                     raise LinkOrderError("the server ended before it was ready")
                 if time.monotonic() + delay >= deadline:
-                    raise probe.error(f"didn't succeed within {self._workload.timeout:g} s")
+                    raise check.error(f"didn't succeed within {self._workload.timeout:g} s")
             time.sleep(delay)
             delay = min(2 * delay, 0.5)
 

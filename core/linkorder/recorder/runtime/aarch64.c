@@ -1,4 +1,4 @@
-/* Probes for AArch64: a branch in place of each function's first instruction. */
+/* Tracepoints for AArch64: a branch in place of each function's first instruction. */
 #include "recorder.h"
 
 enum { REACH = 128 << 20 };
@@ -28,13 +28,13 @@ static void flush(const void *code) {
   __asm__ volatile("dc cvau, %0\n dsb ish\n ic ivau, %0\n dsb ish\n isb" : : "r"(code) : "memory");
 }
 
-void write_probe(const Probe *probe, uint64_t bytes) {
-  uint32_t *place = (uint32_t *)(text + probe->offset);
+void write_tracepoint(const Tracepoint *tracepoint, uint64_t bytes) {
+  uint32_t *place = (uint32_t *)(text + tracepoint->offset);
   STORE(*place, bytes);
   flush(place);
 }
 
-void plan_probes(void) {
+void plan_tracepoints(void) {
   area = (Area *)stub_area(sizeof(Area) + header->function_count * sizeof(Stub), REACH);
   if (!area) return;
   area->load = 0x58000040; /* ldr x0, destination */
@@ -42,19 +42,19 @@ void plan_probes(void) {
   area->destination = enter_from_stub;
   flush(area);
   for (uint32_t index = 0; index < header->function_count; index++) {
-    Probe *probe = &probes[index];
+    Tracepoint *tracepoint = &tracepoints[index];
     Stub *stub = &area->stubs[index];
-    probe->offset = functions()[index].offset;
-    uint32_t *place = (uint32_t *)(text + probe->offset);
+    tracepoint->offset = functions()[index].offset;
+    uint32_t *place = (uint32_t *)(text + tracepoint->offset);
     if ((uintptr_t)place % 4) continue;
     stub->save = 0xa9bf7be0; /* stp x0, x30, [sp, -16]! */
     stub->call = branch(BRANCH_AND_LINK, &stub->call, area);
     stub->restore = 0xa8c17be0; /* ldp x0, x30, [sp], 16 */
     stub->resume = branch(BRANCH, &stub->resume, place);
     flush(stub);
-    probe->original = *place;
-    probe->jump = branch(BRANCH, place, stub);
-    probe->length = 4;
+    tracepoint->original = *place;
+    tracepoint->jump = branch(BRANCH, place, stub);
+    tracepoint->length = 4;
   }
 }
 

@@ -1,30 +1,30 @@
 /* The part of the recorder that lives in the recorded process.
 
-   Each function gets a probe: one of its first instructions is replaced by a jump to a stub. The
+   Each function gets a tracepoint: one of its first instructions is replaced by a jump to a stub. The
    stub logs the function, puts the instruction back and resumes there. No signal is involved and
-   no instruction is moved, so a probe may be armed again whatever the other threads are doing.
+   no instruction is moved, so a tracepoint may be armed again whatever the other threads are doing.
 
      attach.c     finds the binary of interest in the process
-     probes.c     installs and arms the probes, through x86_64.c or aarch64.c
+     tracepoints.c     installs and arms the tracepoints, through x86_64.c or aarch64.c
      windows.c    logs the hits, and pauses to stay within the budget */
 #pragma once
 
 #include "system.h"
 
-/* The log is a file that all recorded processes map: Header, Functions, then Events.
+/* The log is a file that all recorded processes map: Header, functions, code ranges, Events.
    log.py has the same layout. */
 typedef struct {
   uint64_t device, inode, file_size, modified, page_size;
-  uint64_t text_address, text_size, function_count;
+  uint64_t text_address, text_size, function_count, range_count;
   uint64_t window_functions, burst_windows;
   int64_t hit_cost;         /* The most nanoseconds that a hit is taken to cost. */
   int64_t time_per_cost;    /* A nanosecond of cost is paid off by this many of running. */
   int64_t credit;           /* Processes pause when paid_until is this far ahead. */
   uint64_t event_capacity, events_per_halving;
   int64_t paid_until;       /* When the costs so far will be paid off. */
-  int64_t spare;            /* Nanoseconds left for installing probes before then. */
+  int64_t spare;            /* Nanoseconds left for installing tracepoints before then. */
   uint64_t event_count, process_count;
-  uint64_t unwatched;       /* Functions with no room for a probe, in the latest process. */
+  uint64_t unwatched;       /* Functions with no room for a tracepoint, in the latest process. */
   uint64_t error;           /* The errno of a process that couldn't be recorded. */
   uint64_t finished;
   char binary[4096];
@@ -32,7 +32,7 @@ typedef struct {
 
 typedef struct {
   uint32_t offset, size;
-} Function;
+} Range;
 
 typedef struct {
   uint32_t process; /* From 1. Written last, so 0 marks an event that a kill cut short. */
@@ -49,38 +49,39 @@ typedef struct {
 #define OUTSIDE_TEXT 0xffffffffu
 
 typedef struct {
-  uint64_t original, jump; /* The `length` bytes at the probe, in each state. */
+  uint64_t original, jump; /* The `length` bytes at the tracepoint, in each state. */
   uint32_t offset;         /* Into the text. */
-  uint32_t next;           /* In the list of probes that were hit: an index plus 1, or 0. */
+  uint32_t next;           /* In the list of tracepoints that were hit: an index plus 1, or 0. */
   uint16_t frame;          /* The bytes that the function has pushed when it gets here. */
-  uint8_t length;          /* 0 where the function has no probe. */
+  uint8_t length;          /* 0 where the function has no tracepoint. */
   uint8_t armed, called;
-} Probe;
+} Tracepoint;
 
 extern Header *header;
 extern uint8_t *text;
-extern Probe *probes;
+extern Tracepoint *tracepoints;
 
-static inline Function *functions(void) { return (Function *)(header + 1); }
+static inline Range *functions(void) { return (Range *)(header + 1); }
+static inline Range *code_ranges(void) { return functions() + header->function_count; }
 
 /* windows.c */
 void start_recording(void);
 void stop_recording(void);
 void on_hit(uint32_t index, uintptr_t return_address);
 
-/* probes.c */
-bool install_probes(void);
-void release_probes(void);
-bool claim_probe(uint32_t index);
-void list_probe(uint32_t index);
-void rearm_listed_probes(void);
+/* tracepoints.c */
+bool install_tracepoints(void);
+void release_tracepoints(void);
+bool claim_tracepoint(uint32_t index);
+void list_tracepoint(uint32_t index);
+void rearm_listed_tracepoints(void);
 void provoke_hit(bool (*still_wanted)(void));
 uint8_t *stub_memory(uintptr_t place, size_t size);
 uint8_t *stub_area(size_t size, size_t reach);
 
 /* x86_64.c or aarch64.c */
-void plan_probes(void);
-void write_probe(const Probe *probe, uint64_t bytes);
+void plan_tracepoints(void);
+void write_tracepoint(const Tracepoint *tracepoint, uint64_t bytes);
 long spawn(long flags, void *stack_top, void (*body)(void));
 
 /* attach.c */

@@ -1,6 +1,6 @@
 /* Logs hits as windows, in bursts that fit the budget.
 
-   A window closes when enough functions have run, and their probes are armed again. After a burst
+   A window closes when enough functions have run, and their tracepoints are armed again. After a burst
    that the budget can't pay for, they stay disarmed for a pause. Then nothing in the program calls
    the runtime, so a helper, the pacer, ends the pause. */
 #include "recorder.h"
@@ -26,7 +26,7 @@ static struct {
 static void append(uint32_t what, uint32_t value) {
   uint64_t position = ADD(header->event_count, 1);
   if (position >= header->event_capacity) return;
-  Event *event = (Event *)(functions() + header->function_count) + position;
+  Event *event = (Event *)(code_ranges() + header->range_count) + position;
   event->what = what;
   event->value = value;
   __atomic_store_n(&event->process, own->process, __ATOMIC_RELEASE);
@@ -50,7 +50,7 @@ static int64_t charge(int64_t cost, int64_t now) {
 
 static bool install(void) {
   int64_t start = nanoseconds(WALL_CLOCK), start_cpu = nanoseconds(THREAD_CLOCK);
-  bool installed = install_probes();
+  bool installed = install_tracepoints();
   int64_t now = nanoseconds(WALL_CLOCK), cpu = nanoseconds(THREAD_CLOCK) - start_cpu;
   /* Half as much again goes on freeing the memory. */
   if (ADD(header->spare, -cpu * 3 / 2) <= 0) charge((now - start) * 3 / 2, now);
@@ -62,7 +62,7 @@ static bool is_waking(void) { return LOAD(mode) == WAKING; }
 static void end_pause(void) {
   ADD(own->patching, 1);
   if (change_mode(PAUSED, WAKING)) {
-    if (probes) provoke_hit(is_waking);
+    if (tracepoints) provoke_hit(is_waking);
     else if (!install()) STORE(mode, STOPPED);
   }
   ADD(own->patching, -1);
@@ -94,7 +94,7 @@ static void pace(void) {
   }
   /* If the parent was a child of vfork, the memory is still in use. */
   STORE(own->pacer_parent, 0);
-  if (probes) end_pause();
+  if (tracepoints) end_pause();
   SYSCALL(exit, 0);
 }
 
@@ -138,7 +138,7 @@ static void begin_pause(int64_t until) {
 
 static void open_window(int64_t now) {
   window_opened = now;
-  rearm_listed_probes();
+  rearm_listed_tracepoints();
   STORE(window_hits, 1);
   change_mode(TURNING, OPEN);
 }
@@ -162,7 +162,7 @@ static void close_window(void) {
   else open_window(now);
 }
 
-/* A new process gets its probes when nothing is owed, so that it has the whole credit to run on.
+/* A new process gets its tracepoints when nothing is owed, so that it has the whole credit to run on.
    Otherwise it starts with a pause, which most such processes don't outlive. */
 static void begin_process(void) {
   enum { SHORT_LIFE = 1000 * 1000 * 1000 };
@@ -175,7 +175,7 @@ static void begin_process(void) {
     begin_pause(paid - header->credit);
   } else if (!is_forked && paid > now && LOAD(header->spare) <= 0) {
     begin_pause(larger(paid - header->credit, now) + SHORT_LIFE);
-  } else if (probes || install()) {
+  } else if (tracepoints || install()) {
     paused_at = 0;
     change_mode(TURNING, WAKING);
   } else {
@@ -196,7 +196,7 @@ static void turn(uint32_t from, void (*step)(void)) {
 }
 
 void on_hit(uint32_t index, uintptr_t return_address) {
-  bool claimed = claim_probe(index);
+  bool claimed = claim_tracepoint(index);
   uint32_t found = LOAD(mode);
   if (found == STOPPED || header->finished) return;
   if (!own->process) {
@@ -208,21 +208,21 @@ void on_hit(uint32_t index, uintptr_t return_address) {
     turn(OPEN, close_window);
   if (!claimed) return;
 
-  bool first = !probes[index].called, paused = LOAD(mode) == PAUSED;
-  probes[index].called = true;
+  bool first = !tracepoints[index].called, paused = LOAD(mode) == PAUSED;
+  tracepoints[index].called = true;
   if (paused) hits_in_pause++;
   if (first || !paused) {
     uintptr_t offset = return_address - (uintptr_t)text;
     append(index | (first ? FIRST_CALL : 0) | (paused ? IN_PAUSE : 0),
            offset <= header->text_size ? offset : OUTSIDE_TEXT);
   }
-  list_probe(index);
+  list_tracepoint(index);
 }
 
 void start_recording(void) {
   if (!own && (own = allocate(sizeof *own))) SYSCALL(madvise, own, header->page_size, WIPE_ON_FORK);
   if (!own) return;
-  release_probes();
+  release_tracepoints();
   run = 0;
   turn(STOPPED, begin_process);
 }

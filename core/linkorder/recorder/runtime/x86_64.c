@@ -1,7 +1,7 @@
-/* Probes for x86-64.
+/* Tracepoints for x86-64.
 
    A jump takes five bytes, and only one instruction may change, since a thread may be about to run
-   the next. So a probe goes on an instruction that is long enough, if the function starts with
+   the next. So a tracepoint goes on an instruction that is long enough, if the function starts with
    one. Otherwise the jump borrows its distance from the bytes that follow, as they are, and the
    stub is put wherever that leads ("instruction punning"). Prefixes shift the jump, and so give
    each byte of each instruction a try. */
@@ -19,20 +19,21 @@ void enter_from_stub(void);
 
 static uint8_t *area, *next_stub;
 static uint8_t *borrowed_until; /* The jumps so far depend on the bytes before this. */
+static uint8_t *range_end;      /* The end of the code range that holds the current function. */
 
 static uint64_t low_bytes(unsigned count) { return count < 8 ? (1ul << 8 * count) - 1 : ~0ul; }
 
-/* The eight bytes that hold a probe, within its block. */
+/* The eight bytes that hold a tracepoint, within its block. */
 static Word *word_at(uint8_t *place) {
   unsigned into_block = (uintptr_t)place % BLOCK;
   return (Word *)(into_block > 8 ? place - (into_block - 8) : place);
 }
 
-void write_probe(const Probe *probe, uint64_t bytes) {
-  uint8_t *place = text + probe->offset;
+void write_tracepoint(const Tracepoint *tracepoint, uint64_t bytes) {
+  uint8_t *place = text + tracepoint->offset;
   Word *word = word_at(place);
   unsigned shift = 8 * (place - (uint8_t *)word);
-  uint64_t keep = ~(low_bytes(probe->length) << shift), seen = *(volatile Word *)word;
+  uint64_t keep = ~(low_bytes(tracepoint->length) << shift), seen = *(volatile Word *)word;
   for (bool done = false; !done;)
     __asm__ volatile("lock cmpxchg %3, %1"
                      : "+a"(seen), "+m"(*word), "=@ccz"(done)
@@ -60,14 +61,14 @@ static void write_stub(uint8_t *stub, uint8_t *thunk, uint32_t index, uint8_t *r
   *stub = 0xcc;                                    /* Neither end of a stub is zero. */
 }
 
-static void set_probe(uint32_t index, uint8_t *place, unsigned length, uint64_t jump, int frame) {
-  Probe *probe = &probes[index];
+static void set_tracepoint(uint32_t index, uint8_t *place, unsigned length, uint64_t jump, int frame) {
+  Tracepoint *tracepoint = &tracepoints[index];
   Word *word = word_at(place);
-  probe->original = *word >> 8 * (place - (uint8_t *)word) & low_bytes(length);
-  probe->jump = jump;
-  probe->offset = place - text;
-  probe->frame = frame;
-  probe->length = length;
+  tracepoint->original = *word >> 8 * (place - (uint8_t *)word) & low_bytes(length);
+  tracepoint->jump = jump;
+  tracepoint->offset = place - text;
+  tracepoint->frame = frame;
+  tracepoint->length = length;
 }
 
 static bool try_whole_jump(uint32_t index, uint8_t *place, unsigned room, int frame) {
@@ -75,7 +76,7 @@ static bool try_whole_jump(uint32_t index, uint8_t *place, unsigned room, int fr
   uint32_t distance = next_stub - (place + JUMP);
   write_stub(next_stub, area, index, place);
   next_stub += STUB;
-  set_probe(index, place, JUMP, 0xe9 | (uint64_t)distance << 8, frame);
+  set_tracepoint(index, place, JUMP, 0xe9 | (uint64_t)distance << 8, frame);
   return true;
 }
 
@@ -87,7 +88,7 @@ static bool is_vacant(uint8_t *stub) {
 static bool try_punned_jump(uint32_t index, uint8_t *place, unsigned room, int frame) {
   for (unsigned prefixes = 0; prefixes < room && prefixes < 8; prefixes++) {
     uint8_t *end = place + prefixes + JUMP;
-    if (end > text + header->text_size) break;
+    if (end > range_end) break;
     long distance = *(Distance *)(end - 4);
     if (distance > REACH || distance < -REACH) continue;
     uint8_t *stub = end + distance, *chunk = stub_memory((uintptr_t)stub, STUB);
@@ -95,7 +96,7 @@ static bool try_punned_jump(uint32_t index, uint8_t *place, unsigned room, int f
     write_thunk(chunk);
     write_stub(stub, chunk, index, place);
     uint64_t jump = (0x2e2e2e2e2e2e2e2e & low_bytes(prefixes)) | 0xe9ul << 8 * prefixes;
-    set_probe(index, place, prefixes + 1, jump, frame);
+    set_tracepoint(index, place, prefixes + 1, jump, frame);
     borrowed_until = end;
     return true;
   }
@@ -106,9 +107,10 @@ static bool try_punned_jump(uint32_t index, uint8_t *place, unsigned room, int f
    path, or with `past_branches`, the first that always does. */
 static bool walk(uint32_t index, bool past_branches,
                  bool (*attempt)(uint32_t, uint8_t *, unsigned, int)) {
-  Function *function = &functions()[index];
+  Range *function = &functions()[index];
   bool is_last = index + 1 == header->function_count;
   uint8_t *limit = text + (is_last ? header->text_size : function[1].offset);
+  if (limit > range_end) limit = range_end;
   uint8_t *place = text + function->offset, *end = place + function->size;
   if (end == place || end > limit) end = limit;
   int frame = 0;
@@ -126,22 +128,26 @@ static bool walk(uint32_t index, bool past_branches,
   return false;
 }
 
-void plan_probes(void) {
+void plan_tracepoints(void) {
   area = stub_area(THUNK + header->function_count * STUB, REACH);
   if (area) {
     write_thunk(area);
     next_stub = area + THUNK;
   }
   borrowed_until = text;
-  for (uint32_t index = 0; index < header->function_count; index++)
+  Range *range = code_ranges();
+  for (uint32_t index = 0; index < header->function_count; index++) {
+    while (functions()[index].offset >= range->offset + range->size) range++;
+    range_end = text + range->offset + range->size;
     if (!walk(index, false, try_whole_jump) && !walk(index, true, try_punned_jump))
       walk(index, true, try_whole_jump);
+  }
 }
 
 /* `stack` points at what the stub pushed. */
 __attribute__((used)) void on_stub(uintptr_t *stack) {
   uint32_t index = stack[0];
-  uintptr_t slot = (uintptr_t)(stack + 1) + 128 + probes[index].frame;
+  uintptr_t slot = (uintptr_t)(stack + 1) + 128 + tracepoints[index].frame;
   /* A fiber may start with nothing on its stack, and then the slot is past the last page. */
   on_hit(index, slot % 4096 ? *(Word *)slot : 0);
 }

@@ -1,10 +1,10 @@
-/* Installs and arms probes, without locks: a hit may interrupt any of this. */
+/* Installs and arms tracepoints, without locks: a hit may interrupt any of this. */
 #include "recorder.h"
 
 uint8_t *text;
-Probe *probes;
+Tracepoint *tracepoints;
 
-static uint32_t hit_list; /* The probes that were hit since they were armed. */
+static uint32_t hit_list; /* The tracepoints that were hit since they were armed. */
 
 /* Memory for stubs is mapped a chunk at a time, within 2 GiB of a text of up to 2 GiB. */
 enum { CHUNK = 1 << 20, CHUNKS = 3 << 11, HEAP_ROOM = 256 << 20 };
@@ -52,7 +52,7 @@ uint8_t *stub_area(size_t size, size_t reach) {
   return NULL;
 }
 
-static void survey_memory(void) {
+static void note_reserved_memory(void) {
   enum { STACK_LIMIT = 3 };
   uint64_t limit[2] = {0, 0};
   SYSCALL(prlimit64, 0, STACK_LIMIT, 0, limit);
@@ -61,67 +61,76 @@ static void survey_memory(void) {
   first_chunk = ((uintptr_t)text & -(uintptr_t)CHUNK) - (1ul << 31);
 }
 
-static void arm(Probe *probe) {
-  STORE(probe->armed, true);
-  write_probe(probe, probe->jump);
+static void arm(Tracepoint *tracepoint) {
+  STORE(tracepoint->armed, true);
+  write_tracepoint(tracepoint, tracepoint->jump);
 }
 
-bool install_probes(void) {
+/* Returns 0, or a negative errno. */
+static long make_code_writable(void) {
+  for (Range *range = code_ranges(); range < code_ranges() + header->range_count; range++) {
+    uintptr_t start = (uintptr_t)(text + range->offset) & -header->page_size;
+    size_t size = (uintptr_t)(text + range->offset + range->size) - start;
+    long status = SYSCALL(mprotect, start, size, READ | WRITE | EXECUTE);
+    if (status) return status;
+    SYSCALL(madvise, start, size, POPULATE_WRITE); /* Cheaper than a fault for each page. */
+  }
+  return 0;
+}
+
+bool install_tracepoints(void) {
   enum { NO_MEMORY = 12 };
-  uintptr_t start = (uintptr_t)text & -header->page_size;
-  size_t size = (uintptr_t)text + header->text_size - start;
-  long status = SYSCALL(mprotect, start, size, READ | WRITE | EXECUTE);
-  if (status == 0) probes = allocate(header->function_count * sizeof(Probe));
-  if (!probes) {
+  long status = make_code_writable();
+  if (status == 0) tracepoints = allocate(header->function_count * sizeof(Tracepoint));
+  if (!tracepoints) {
     header->error = status ? -status : NO_MEMORY;
     return false;
   }
-  SYSCALL(madvise, start, size, POPULATE_WRITE); /* Cheaper than a fault for each page. */
-  survey_memory();
-  plan_probes();
+  note_reserved_memory();
+  plan_tracepoints();
   uint64_t unwatched = 0;
-  for (Probe *probe = probes; probe < probes + header->function_count; probe++)
-    if (probe->length) arm(probe);
+  for (Tracepoint *tracepoint = tracepoints; tracepoint < tracepoints + header->function_count; tracepoint++)
+    if (tracepoint->length) arm(tracepoint);
     else unwatched++;
   header->unwatched = unwatched;
   return true;
 }
 
 /* Only for a library that is gone: until then a thread may be inside a stub. */
-void release_probes(void) {
-  if (!probes) return;
-  SYSCALL(munmap, probes, header->function_count * sizeof(Probe));
+void release_tracepoints(void) {
+  if (!tracepoints) return;
+  SYSCALL(munmap, tracepoints, header->function_count * sizeof(Tracepoint));
   if (area) SYSCALL(munmap, area, area_size);
   for (uintptr_t number = 0; number < CHUNKS; number++)
     if (SWAP(chunks[number], UNTRIED) == OURS) SYSCALL(munmap, first_chunk + number * CHUNK, CHUNK);
-  probes = NULL;
+  tracepoints = NULL;
   area = NULL;
   hit_list = 0;
 }
 
-/* Every thread that hits a probe restores it, so none waits for another. One of them gets true,
+/* Every thread that hits a tracepoint restores it, so none waits for another. One of them gets true,
    and has to list it. */
-bool claim_probe(uint32_t index) {
-  write_probe(&probes[index], probes[index].original);
-  return SWAP(probes[index].armed, false);
+bool claim_tracepoint(uint32_t index) {
+  write_tracepoint(&tracepoints[index], tracepoints[index].original);
+  return SWAP(tracepoints[index].armed, false);
 }
 
-void list_probe(uint32_t index) {
+void list_tracepoint(uint32_t index) {
   uint32_t head = LOAD(hit_list);
-  do probes[index].next = head;
+  do tracepoints[index].next = head;
   while (!REPLACE(hit_list, head, index + 1));
 }
 
-void rearm_listed_probes(void) {
+void rearm_listed_tracepoints(void) {
   for (uint32_t link = SWAP(hit_list, 0); link;) {
-    Probe *probe = &probes[link - 1];
-    link = probe->next;
-    arm(probe);
+    Tracepoint *tracepoint = &tracepoints[link - 1];
+    link = tracepoint->next;
+    arm(tracepoint);
   }
 }
 
 /* Puts jumps back without arming them, to get a thread of the program into `on_hit`. */
 void provoke_hit(bool (*still_wanted)(void)) {
-  for (uint32_t link = LOAD(hit_list); link && still_wanted(); link = LOAD(probes[link - 1].next))
-    write_probe(&probes[link - 1], probes[link - 1].jump);
+  for (uint32_t link = LOAD(hit_list); link && still_wanted(); link = LOAD(tracepoints[link - 1].next))
+    write_tracepoint(&tracepoints[link - 1], tracepoints[link - 1].jump);
 }
