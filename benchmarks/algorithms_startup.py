@@ -40,8 +40,8 @@ def record(binary: Path, folder: Path) -> tuple[list[int], list[list[int]]]:
             if not profile.exists():
                 recorder = [LINKORDER, "record", "--binary", str(binary)]
                 run(SOURCES, *recorder, "-o", profile, "--", binary, *flags.split(), source)
-            problem = bind(load_profile(profile), program).problem
-            places = [(problem.addresses[node], problem.sizes[node]) for node in problem.runs[0]]
+            binding = bind(load_profile(profile), program)
+            places = [(s.address, s.size) for s in binding.sections_of(binding.problem.runs[:1])]
             runs.append([number.setdefault(place, len(number)) for place in places])
     return [size + -size % 16 for _, size in number], runs
 

@@ -1,6 +1,7 @@
 """Sets each algorithm's predicted iTLB misses on Clang beside cachegrind's, on unseen input."""
 
 import argparse
+import statistics
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ def main() -> None:
         rows.append((layout.predicted_misses, simulated))
         print(f"| `{name}` | {layout.predicted_misses:,} | {simulated:,} |", flush=True)
     ranks = np.argsort(np.argsort(rows, axis=0), axis=0)
-    print(f"Rank correlation: {np.corrcoef(ranks.T)[0, 1]:.2f}")
+    print(f"Rank correlation: {statistics.correlation(*ranks.T.tolist()):.2f}")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def repeated(problem: Problem, copies: int) -> Problem:
             table.frombytes((np.asarray(column) + np.uint32(copy * step)).tobytes())
         return table
 
-    firsts, span = range(0, copies * nodes, nodes), max(problem.addresses) + max(problem.sizes)
+    firsts = range(0, copies * nodes, nodes)
     return Problem(
         sizes=problem.sizes * copies,
         samples=problem.samples * copies,
@@ -42,7 +42,6 @@ def repeated(problem: Problem, copies: int) -> Problem:
             weights=windows.weights * copies,
             continues=windows.continues * copies,
         ),
-        addresses=[copy * span + at for copy in range(copies) for at in problem.addresses],
     )
 
 

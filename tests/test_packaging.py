@@ -14,6 +14,13 @@ EXAMPLES = {
     "meson-python": "build/_sound*.so",
     "scons": "build/rpn",
 }
+EVERY_ORDER = """
+from random_problems import random_problem
+from linkorder import algorithms
+for algorithm in map(algorithms.load, algorithms.BUILT_IN):
+    for seed, count in enumerate([3, 60, 700]):
+        print(algorithm.order(random_problem(seed, count=count), algorithm.options()))
+"""
 
 
 def check_installation(venv, folder):
@@ -36,9 +43,10 @@ def check_installation(venv, folder):
         assert ordered != layout(binary)
 
 
-@pytest.fixture
-def wheel(tmp_path):
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
     """Built from the source distribution, which checks that too."""
+    tmp_path = tmp_path_factory.mktemp("wheel")
     run("uv", "build", "--python", sys.executable, "-o", tmp_path / "dist", ROOT)
     (path,) = tmp_path.glob("dist/*.whl")
     return path
@@ -49,3 +57,17 @@ def test_wheel(wheel, tmp_path):
     run("uv", "venv", "--python", sys.executable, venv)
     run("uv", "pip", "install", "--python", venv / "bin/python", wheel, "meson", "scons")
     check_installation(venv, tmp_path)
+
+
+@pytest.mark.parametrize("numpy", ["numpy", "numpy==1.26.4"])
+def test_the_install_is_small_and_orders_alike_on_any_numpy(wheel, tmp_path, numpy):
+    python = tmp_path / "venv/bin/python"
+    run("uv", "venv", "--python", sys.executable, tmp_path / "venv")
+    run("uv", "pip", "install", "--compile-bytecode", "--python", python, wheel, numpy)
+    files = tmp_path.glob("venv/lib/**/*")
+    assert sum(path.stat().st_size for path in files) < 110e6
+    ours, theirs = (
+        run(interpreter, "-c", EVERY_ORDER, cwd=ROOT / "tests/algorithms").stdout
+        for interpreter in (sys.executable, python)
+    )
+    assert ours == theirs

@@ -28,7 +28,6 @@ def random_problem(seed, evidence=EVIDENCE, count=None):
     sizes = random.choice([[16], range(1, 3000), [1, 64, 5000, 600_000, 2_000_000]])
     weights = random.choice([[1], [1, 2, 10], range(1, 10**6), [1, 2**64 - 1]])
     problem = Problem([random.choice(sizes) for _ in range(count)])
-    problem.addresses = list(accumulate(problem.sizes[:-1], initial=4096))
 
     def groups(most):
         found = [random.sample(range(count), random.randint(1, count)) for _ in range(most)]

@@ -9,12 +9,12 @@ import pytest
 from random_problems import random_problem, windows_of
 
 from linkorder.algorithms import affinity, auto, cdsort, prediction
-from linkorder.algorithms.block_tour import reorder_blocks
-from linkorder.algorithms.line_sharing import share_lines
-from linkorder.algorithms.page_sharing import PageSharing, saving
+from linkorder.algorithms.affinity.epochs import MAX_WORDS, count_epochs, find_epochs
+from linkorder.algorithms.affinity.line_sharing import share_lines
+from linkorder.algorithms.affinity.page_sharing import PageSharing, saving
+from linkorder.algorithms.affinity.segment_tour import reorder_segments
 from linkorder.algorithms.prediction import Trace, addresses_of, find_misses, predicted_misses
 from linkorder.algorithms.problem import Problem
-from linkorder.algorithms.window_sets import MAX_WORDS, count_windows, window_sets
 from linkorder.profile.model import Call
 
 TEAMS, TEAM_SIZE = 300, 8
@@ -31,7 +31,6 @@ def team_problem(seed, windows=1500):
     problem = Problem([4096 // TEAM_SIZE] * count, windows=windows_of(count, contents))
     problem.calls = [Call(0, node, random.randint(1, 100)) for node in range(1, count)]
     problem.runs = [random.sample(range(count), count)]
-    problem.addresses = list(accumulate(problem.sizes[:-1], initial=0))
     return problem
 
 
@@ -49,15 +48,17 @@ def test_finds_functions_that_run_together_but_never_call_each_other(all_pairs):
     assert 4 * misses(unseen, ours) < misses(unseen, cdsort.order(training, cdsort.Options()))
 
 
-def test_auto_picks_affinity_when_it_wins():
-    problem = team_problem(1)
+@pytest.mark.parametrize("windows", [1500, 4000])
+def test_auto_picks_affinity_when_it_wins_without_running_cdsort(windows, monkeypatch):
+    problem = team_problem(1, windows)
+    monkeypatch.delattr(cdsort, "ALGORITHM")
     assert auto.choose(problem) == ("affinity", affinity.order(problem, affinity.Options()))
 
 
-def test_auto_keeps_the_linkers_order_when_that_wins():
+def test_auto_picks_a_rival_that_knows_more_than_a_short_recording():
     problem = team_problem(1, windows=150)  # Too few to learn the teams from.
-    problem.addresses = [n % TEAMS * 4096 + n // TEAMS * 512 for n in range(len(problem.sizes))]
-    assert auto.choose(problem) == ("none", [])
+    problem.calls = [Call(node, node + TEAMS, 9) for node in range(len(problem.sizes) - TEAMS)]
+    assert auto.choose(problem) == ("cdsort", cdsort.order(problem, cdsort.Options()))
 
 
 @pytest.mark.parametrize(
@@ -73,13 +74,14 @@ def test_misses_are_those_of_a_plain_simulation(seed, monkeypatch):
     monkeypatch.setattr(prediction, "CHUNK", 50)
     problem = random_problem(seed, count=60)
     trace, entries = Trace.of(problem), 1 + seed % 7
+    addresses = list(accumulate(problem.sizes[:-1], initial=4096))
     held, expected = [], []
     for position, node in enumerate(problem.windows.members):
-        page = problem.addresses[node] // 4096
+        page = addresses[node] // 4096
         if page not in held:
             expected.append(position)
         held = [page, *(other for other in held if other != page)][:entries]
-    assert find_misses(trace, np.array(problem.addresses), entries).tolist() == expected
+    assert find_misses(trace, np.array(addresses), entries).tolist() == expected
 
 
 def test_a_miss_counts_for_its_windows_weight():
@@ -93,7 +95,7 @@ def test_saving_is_the_sum_over_every_position_of_the_page(seed):
     random = Random(seed)
     sizes = [random.choice([1, 16, 700, 3000, 9000]) for _ in range(12)]
     bits = [random.getrandbits(64) & random.getrandbits(64) * random.randint(0, 1) for _ in sizes]
-    sharing = PageSharing(np.array(bits, np.uint64).reshape(-1, 1), sizes)
+    sharing = PageSharing(bits, sizes)
 
     def within(nodes, reach):
         starts = accumulate((sizes[node] for node in nodes), initial=0)
@@ -105,13 +107,13 @@ def test_saving_is_the_sum_over_every_position_of_the_page(seed):
     assert saving(sharing.side(left), sharing.side(right)) == expected
 
 
-def test_the_tour_puts_shuffled_blocks_back_in_line():
-    """Each block shares windows with its two neighbours alone."""
+def test_the_tour_puts_shuffled_segments_back_in_line():
+    """Each segment shares epochs with its two neighbours alone."""
     rows = np.zeros((40, 41), np.uint64)
-    for block in range(40):
-        rows[block, block : block + 2] = 2**64 - 1
+    for segment in range(40):
+        rows[segment, segment : segment + 2] = 2**64 - 1
     chain = Random(0).sample(range(40), 40)
-    toured = reorder_blocks(chain, PageSharing(rows, [4096] * 40))
+    toured = reorder_segments(chain, rows, np.full(40, 4096))
     assert sorted(toured) == sorted(chain)
     breaks = [np.count_nonzero(abs(np.diff(order)) != 1) for order in (chain, toured)]
     assert breaks[0] > 30
@@ -133,5 +135,14 @@ def test_a_long_trace_is_sampled_by_weight():
     problem = Problem([4096] * 4, windows=windows_of(4, [[0, 1]] * half + [[2, 3]] * half))
     problem.windows.weights = array("f", [1] * half + [3] * half)
     trace = Trace.of(problem)
-    rows = window_sets(trace, 4, np.arange(len(trace.sites)), step=2, span=1)
-    assert (count_windows(rows) / (64 * MAX_WORDS)).tolist() == [0.25, 0.25, 0.75, 0.75]
+    rows = find_epochs(trace, 4, np.arange(len(trace.sites)), step=2, span=1)
+    assert (count_epochs(rows) / (64 * MAX_WORDS)).tolist() == [0.25, 0.25, 0.75, 0.75]
+
+
+def test_epochs_are_counted_alike_on_numpy_1(monkeypatch):
+    words = np.random.default_rng(0).integers(0, 2**64, (50, MAX_WORDS), np.uint64)
+    words[0], words[1] = 0, 2**64 - 1
+    expected = [sum(word.bit_count() for word in row) for row in words.tolist()]
+    assert count_epochs(words).tolist() == expected
+    monkeypatch.delattr(np, "bitwise_count", raising=False)
+    assert count_epochs(words).tolist() == expected

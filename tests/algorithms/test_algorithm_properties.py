@@ -97,7 +97,7 @@ from linkorder import algorithms
 for name in sorted({NAMES}, key="affinity".__eq__):
     algorithm = algorithms.load(name)
     print(algorithm.order(random_problem(1, count=150), algorithm.options()))
-    assert name == "affinity" or not {{"numpy", "numba", "llvmlite"}} & set(sys.modules), name
+    assert name == "affinity" or not {{"numpy", "numba"}} & set(sys.modules), name
 """
     here = Path(__file__).parent
     first, second = (

@@ -9,7 +9,7 @@ from string import Template
 import pytest
 
 from linkorder import algorithms, cli
-from linkorder.algorithms import greedy
+from linkorder.algorithms.call_graph import greedy
 from linkorder.algorithms.problem import Problem
 from linkorder.profile.model import Call
 from support import run, write
@@ -102,14 +102,16 @@ def test_random_graph(tmp_path, seed):
             assert rest == sorted(rest, key=lambda item: (item[0], int(item[1][len(".text.") :])))
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_graph_large_enough_to_compile_and_to_fill_chains(tmp_path, algorithm):
+@pytest.mark.parametrize(
+    ("algorithm", "threshold"), [("hfsort", 0), ("cdsort", 0), ("cdsort", 10**18)]
+)
+def test_a_graph_that_fills_chains_compiled_or_not(tmp_path, monkeypatch, algorithm, threshold):
     random, count, number = Random(1), 5000, {}
     pairs = [(random.randrange(count), int(count * random.random() ** 3)) for _ in range(15000)]
     pairs = [tuple(number.setdefault(end, len(number)) for end in pair) for pair in pairs]
     calls = [Call(*pair, int(random.paretovariate(0.5))) for pair in dict.fromkeys(pairs)]
     sizes = [random.choice([16, random.randint(1, 900)]) for _ in number]
-    assert greedy._is_worth_compiling(calls, 128)
+    monkeypatch.setattr(greedy, "_SCORINGS_WORTH_COMPILING", threshold)
     source = [f'.section .text.{i},"ax"\nf{i}: .zero {size}\n' for i, size in enumerate(sizes)]
     text = [f"f{caller} f{callee} {weight}\n" for caller, callee, weight in calls]
     write(tmp_path, {"a.s": "".join(source), "graph.txt": "".join(text)})

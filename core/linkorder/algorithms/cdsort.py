@@ -1,20 +1,37 @@
 """cdsort: cache-directed sort, which is what lld does with a call graph.
 
-Each node starts as a chain. Two chains gain from lying together when their calls get shorter
-and when their code gets likelier to stay cached. The pair that gains most is merged, again and
-again. The layout equals lld's, so the order of the floating-point operations here matters.
+Goal
+    Short calls, and hot code that is dense enough to stay in a cache.
+
+Definitions
+    chain           A sequence of functions that will be laid out together.
+    density         A chain's execution count divided by its size.
+    distance gain   What the calls between two chains gain from a merge. A call is worth its weight
+                    times distance ** -0.25.
+    frequency gain  The misses that a merge saves in a modelled cache of 16 entries of 2 KiB.
+    score           Distance gain + 0.25 * frequency gain, divided by the smaller chain's size.
+
+Steps
+    1. Start with each function as a chain.
+    2. Merge the pair with the best score, in its better order, while any score is positive and
+       the chain stays within 128 functions.
+    3. Lay the chains out by falling density.
+
+The layout equals lld's, so the order of the floating-point operations here matters. The method is
+Sergey Pupyrev's, from LLVM's `computeCacheDirectedLayout`. It has no paper of its own; its merging
+is that of Newell and Pupyrev, "Improved Basic Block Reordering" (arXiv:1809.04676).
 """
 
 import math
 from dataclasses import dataclass
 from itertools import compress
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
-from linkorder.algorithms.chains import NONE, Chains
+from linkorder.algorithms.call_graph.chains import NONE, Chains
 from linkorder.algorithms.graph import CallGraph, renumbered
-from linkorder.algorithms.greedy import Pairs, distances, merge_greedily, miss_chance
-from linkorder.algorithms.kernel import step
+from linkorder.algorithms.call_graph.greedy import Pairs, distances, merge_greedily, miss_chance
+from linkorder.algorithms.call_graph.compiled import compilable
 from linkorder.algorithms.problem import Algorithm, Clusters, Problem
 from linkorder.fields import setting
 
@@ -53,7 +70,8 @@ def order(problem: Problem, options: Options) -> Clusters:
             for weight, size in zip(chains.weight, chains.size, strict=True)
         ],
     )
-    calls = sorted(graph.calls, key=itemgetter(0))
+    # lld lists the calls by caller, and sums them in that order.
+    calls = sorted(graph.calls, key=attrgetter("caller"))
     clusters = merge_greedily(
         chains, graph.sizes, calls, model, exact_length=options.max_chain_size
     )
@@ -70,13 +88,14 @@ class _Model(NamedTuple):
     far_worth: float
     """What a call is worth while its ends are in different chains."""
     misses: list[float]
-    """By chain."""
+    """The modelled misses of each chain."""
 
     def score(
         self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int
     ) -> tuple[float, bool]:
         if chains.length[source] + chains.length[target] > self.max_chain_size:
             return 0.0, True
+        # What the calls are worth with `source` ahead, with it behind, and without a merge.
         ahead = behind = apart = 0.0
         call = pair
         while call != NONE:
@@ -100,12 +119,12 @@ class _Model(NamedTuple):
         return (gain if gain > _EPSILON else 0.0), source_leads
 
     def note_merge(
-        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int, ahead: bool
+        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int
     ) -> None:
         self.misses[source] = self.misses[target] = _misses(self, chains, source, target)
 
 
-@step
+@compilable
 def _misses(model: _Model, chains: Chains, source: int, target: int) -> float:
     """The misses of two chains as one."""
     weight = chains.weight[source] + chains.weight[target]

@@ -1,4 +1,7 @@
-"""exec-count: the functions that run most come first. It separates hot from cold, and no more."""
+"""exec-count: the functions that run most come first.
+
+It separates hot code from cold, and no more, so it is for profiles that don't say who calls whom.
+"""
 
 from linkorder.algorithms.graph import execution_counts, nodes_that_ran
 from linkorder.algorithms.problem import Algorithm, Clusters, NoOptions, Problem

@@ -7,6 +7,7 @@ from typing import Any
 
 from linkorder.algorithms.problem import Clusters, Problem
 from linkorder.fields import setting
+from linkorder.profile.model import Call
 
 
 def max_cluster_size_setting() -> Any:
@@ -19,19 +20,22 @@ def call_site(caller_size: int) -> int:
 
 
 def nodes_that_ran(problem: Problem) -> list[int]:
-    """The ends of the calls with weight, as first seen, and then what other evidence adds."""
-    ends = [node for call in problem.calls if call[2] for node in call[:2]]
+    """Every node that ran: first callers and callees, as they appear, and then the others."""
+    ends: list[int] = []
+    for caller, callee, weight in problem.calls:
+        if weight:
+            ends += caller, callee
     return list(dict.fromkeys(chain(ends, nodes_seen_running(problem))))
 
 
 def nodes_seen_running(problem: Problem) -> Iterable[int]:
-    """Those that the evidence other than calls shows, with repeats."""
+    """The nodes that have samples, or are in a run or a window. A node may come more than once."""
     sampled = compress(range(len(problem.samples)), problem.samples)
     return chain(sampled, *problem.runs, problem.windows.site_functions)
 
 
 def incoming_weights(problem: Problem) -> list[int]:
-    """For each node, the calls to it, its own included."""
+    """For each node, the number of calls to it, recursive ones included."""
     weights = [0] * len(problem.sizes)
     for _, callee, weight in problem.calls:
         weights[callee] += weight
@@ -41,14 +45,14 @@ def incoming_weights(problem: Problem) -> list[int]:
 def samples_as_calls(problem: Problem) -> Sequence[float]:
     """The samples, scaled down if they outnumber the calls: some tools count instructions."""
     samples = sum(problem.samples)
-    calls = sum(call[2] for call in problem.calls) if samples else 0
+    calls = sum(weight for _, _, weight in problem.calls) if samples else 0
     if not 0 < calls < samples:
         return problem.samples
     return [count * calls / samples for count in problem.samples]
 
 
 def execution_counts(problem: Problem) -> Sequence[float]:
-    """For each node its samples; failing those its calls, or else the windows that it ran in."""
+    """How often each node ran, by the first that there is of samples, calls and windows."""
     if any(problem.samples):
         return problem.samples
     if problem.calls:
@@ -62,14 +66,14 @@ def execution_counts(problem: Problem) -> Sequence[float]:
 
 @dataclass
 class CallGraph:
-    """The nodes that ran, numbered afresh, and the calls with weight from one to another."""
+    """The nodes that ran, numbered from 0, and their calls, less recursive and weightless ones."""
 
     nodes: list[int]
     """Each node's number in the problem."""
     sizes: list[int]
     """At least 1."""
     samples: list[float]
-    calls: list[tuple[int, int, int]]
+    calls: list[Call]
     incoming: list[int]
     outgoing: list[int]
 
@@ -79,7 +83,7 @@ class CallGraph:
         nodes = nodes_that_ran(problem)
         number = {node: index for index, node in enumerate(nodes)}
         calls = [
-            (number[caller], number[callee], weight)
+            Call(number[caller], number[callee], weight)
             for caller, callee, weight in problem.calls
             if weight and caller != callee
         ]
@@ -97,4 +101,5 @@ class CallGraph:
 
 
 def renumbered(clusters: Clusters, nodes: list[int]) -> Clusters:
+    """The clusters with each number replaced by that entry of `nodes`."""
     return [[nodes[node] for node in cluster] for cluster in clusters]

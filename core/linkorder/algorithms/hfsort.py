@@ -1,13 +1,26 @@
 """hfsort, or call-chain clustering (C3): each function goes behind its most frequent caller.
 
-The densest functions choose first. From a call graph alone the layout equals lld's. Where the
-profile has samples too, they weigh the functions, as in BOLT.
+Goal
+    Hot callers and callees on the same page, with the densest code first.
+
+Definitions
+    weight   A function's samples or, in a profile without any, the calls to it.
+    cluster  A sequence of functions that will be laid out together.
+    density  Weight divided by size.
+
+Steps
+    1. Start with each function as a cluster, and visit the functions by falling density.
+    2. Append the function's cluster to that of its most frequent caller. Don't, if that caller
+       accounts for too little of its weight, or the result would be too large or too sparse.
+    3. Lay the clusters out by falling density.
+
+From a call graph alone the layout equals lld's. With samples it follows BOLT. See Ottoni and Maher,
+"Optimizing Function Placement for Large-Scale Data-Center Applications" (CGO 2017).
 """
 
 from dataclasses import dataclass
-from operator import itemgetter
 
-from linkorder.algorithms.chains import NONE, Chains, join
+from linkorder.algorithms.call_graph.chains import NONE, Chains, join
 from linkorder.algorithms.graph import (
     incoming_weights,
     max_cluster_size_setting,
@@ -63,7 +76,7 @@ def order(problem: Problem, options: Options) -> Clusters:
     if sampled:
         return [cluster for cluster in clusters if weights[cluster[0]]]
     # lld places the ends of a call even if its weight is zero.
-    known = {*map(itemgetter(0), problem.calls), *map(itemgetter(1), problem.calls)}
+    known = {node for caller, callee, _ in problem.calls for node in (caller, callee)}
     known.update(nodes_seen_running(problem))
     return [cluster for cluster in clusters if cluster[0] in known]
 

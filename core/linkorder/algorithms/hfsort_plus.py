@@ -1,19 +1,34 @@
-"""hfsort+: merges chains so as to minimise the misses of a modelled iTLB.
+"""hfsort+: merges chains so as to minimise the misses of a modelled instruction TLB.
 
-A call that stays near its caller costs nothing. Any other misses unless its page is still cached,
-which is likelier for dense code. The first pass joins the functions that have almost no other
-partner; the second merges the pair of chains that saves the most misses, again and again.
+Goal
+    The fewest misses in a TLB of 16 pages.
+
+Definitions
+    chain       A sequence of functions that will be laid out together.
+    density     A chain's samples divided by its size.
+    short call  A call over less than a page. The shorter it is, the less it can miss.
+    cost        A chain's samples less its short calls, times the chance that a page of its
+                density has left the TLB.
+
+Steps
+    1. Join each caller and callee that have almost no other partner.
+    2. Merge the pair of chains that saves the most cost for the smaller one's size, while any does.
+    3. Lay the chains out by falling density.
+
+This is the algorithm of BOLT 15. See Panchenko et al., "BOLT: A Practical Binary Optimizer for Data
+Centers and Beyond" (arXiv:1807.06735), and for its predecessor hfsort.py.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from linkorder.algorithms.chains import NONE, Chains, join
+from linkorder.algorithms.call_graph.chains import NONE, Chains, join
 from linkorder.algorithms.graph import CallGraph, call_site, renumbered
-from linkorder.algorithms.greedy import Pairs, distances, merge_greedily, miss_chance
-from linkorder.algorithms.kernel import step
+from linkorder.algorithms.call_graph.greedy import Pairs, distances, merge_greedily, miss_chance
+from linkorder.algorithms.call_graph.compiled import compilable
 from linkorder.algorithms.problem import Algorithm, Clusters, Problem
 from linkorder.fields import setting
+from linkorder.profile.model import Call
 
 _EXACT_LENGTH = 64
 
@@ -37,7 +52,7 @@ def order(problem: Problem, options: Options) -> Clusters:
     graph = CallGraph.of(problem)
     counts = graph.counts()
     total = float(sum(counts))
-    calls = [call for call in graph.calls if call[2] >= options.min_edge_share * total]
+    calls = [call for call in graph.calls if call.weight >= options.min_edge_share * total]
     chains = Chains.of_single_nodes(graph.sizes, counts)
     _join_sole_partners(chains, graph, calls, options.merge_probability)
 
@@ -58,14 +73,15 @@ def order(problem: Problem, options: Options) -> Clusters:
 
 
 def _join_sole_partners(
-    chains: Chains, graph: CallGraph, calls: list[tuple[int, int, int]], share: float
+    chains: Chains, graph: CallGraph, calls: list[Call], share: float
 ) -> None:
+    """Joins callers and callees whose calls to each other are `share` of all their calls."""
     likely = [
-        (caller, callee, weight)
-        for caller, callee, weight in calls
-        if weight / max(graph.outgoing[caller], graph.incoming[callee]) >= share
+        call
+        for call in calls
+        if call.weight / max(graph.outgoing[call.caller], graph.incoming[call.callee]) >= share
     ]
-    for caller, callee, _ in sorted(likely, key=lambda call: -call[2]):
+    for caller, callee, _ in sorted(likely, key=lambda call: -call.weight):
         front, back = chains.chain_of[caller], chains.chain_of[callee]
         if front != back and chains.last[front] == caller and chains.first[back] == callee:
             join(chains, front, back)
@@ -75,7 +91,7 @@ class _Model(NamedTuple):
     page_size: int
     tlb_entries: float
     total: float
-    # By chain.
+    # Indexed by chain.
     short_calls: list[float]
     cost: list[float]
 
@@ -87,14 +103,14 @@ class _Model(NamedTuple):
         return saving / min(chains.size[source], chains.size[target]), ahead
 
     def note_merge(
-        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int, ahead: bool
+        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int
     ) -> None:
         short_calls, cost, _ = _merged(self, chains, pairs, pair, source, target)
         self.short_calls[source] = self.short_calls[target] = short_calls
         self.cost[source] = self.cost[target] = cost
 
 
-@step
+@compilable
 def _merged(
     model: _Model, chains: Chains, pairs: Pairs, pair: int, source: int, target: int
 ) -> tuple[float, float, bool]:
@@ -113,8 +129,9 @@ def _merged(
     return short_calls, (weight - short_calls) * chance, ahead >= behind
 
 
-@step
+@compilable
 def _nearness(distance: int, page_size: int) -> float:
+    """How much of a call counts as short: all at no distance, and none from a page on."""
     share = distance / page_size
     return max(0.0, 1.0 - share * share)
 

@@ -1,7 +1,21 @@
-"""pettis-hansen: "closest is best". The two clusters with the most calls between them merge first.
+"""pettis-hansen: "closest is best".
 
-Direction doesn't count, and a cluster may be turned round to bring two partners face to face.
-A merge walks only the lighter cluster's nodes and edges, which keeps the whole near-linear.
+Goal
+    The functions that call each other most lie closest together.
+
+Definitions
+    cluster  A sequence of functions that will be laid out together.
+    edge     The calls between two clusters, in both directions.
+    density  A cluster's execution count divided by its size.
+
+Steps
+    1. Start with each function as a cluster.
+    2. Merge the two clusters of the heaviest edge, unless the result would be too large. Turn
+       them so that the two end functions with the most calls between them meet.
+    3. Lay the clusters out by falling density.
+
+A merge walks only the smaller cluster's nodes and edges, which keeps the whole near-linear. See
+Pettis and Hansen, "Profile Guided Code Positioning" (PLDI 1990).
 """
 
 import heapq
@@ -63,7 +77,10 @@ def order(problem: Problem, options: Options) -> Clusters:
 def _attach(
     kept: _Cluster, moved: _Cluster, between: dict[tuple[int, int], int], *, behind: bool
 ) -> None:
-    """Join the two ends with the most calls between them; at a tie, as `behind` says, unturned."""
+    """Adds `moved` to `kept`, so that the two ends with the most calls between them meet.
+
+    At a tie neither is turned, and `moved` goes behind `kept` or, if not `behind`, in front.
+    """
 
     def calls(ends: tuple[int, int]) -> int:
         one, other = kept.nodes[ends[0]], moved.nodes[ends[1]]
@@ -79,7 +96,7 @@ def _attach(
 
 
 def _move_edges(kept: _Cluster, moved: _Cluster) -> list[_Cluster]:
-    """Returns the neighbours that both had, whose edges have grown."""
+    """Gives the edges of `moved` to `kept`, and returns the neighbours that both had."""
     del kept.edges[moved], moved.edges[kept]
     shared = [neighbour for neighbour in moved.edges if neighbour in kept.edges]
     for neighbour, weight in moved.edges.items():

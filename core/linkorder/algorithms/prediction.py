@@ -1,7 +1,7 @@
-"""Predicts a layout's instruction-TLB misses and pages, by replaying a profile's windows."""
+"""Predicts a layout's instruction-TLB misses, by replaying a profile's windows."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from typing import NamedTuple
 
@@ -21,13 +21,15 @@ Floats = NDArray[np.float64]
 
 
 class Trace(NamedTuple):
-    """The sites of a profile's windows, in time order."""
+    """A profile's windows as one sequence of sites, in time order. See `Windows` for the terms."""
 
+    # Indexed by site.
     site_nodes: NDArray[np.int32]
     site_offsets: Integers
+    # Indexed by position in the trace.
     sites: NDArray[np.uint32]
+    # Indexed by window.
     lengths: Integers
-    """Of each window."""
     weights: Floats
 
     @classmethod
@@ -42,46 +44,48 @@ class Trace(NamedTuple):
         )
 
     def only(self, windows: NDArray[np.bool_]) -> "Trace":
+        """The trace with all but the chosen windows emptied."""
         sites = self.sites[np.repeat(windows, self.lengths)]
         return self._replace(sites=sites, lengths=self.lengths * windows)
 
     def weights_at(self, positions: Integers) -> Floats:
-        return self.weights[np.searchsorted(np.cumsum(self.lengths), positions, side="right")]
+        """The weights of the windows that these positions fall in. The positions must ascend."""
+        counts = np.diff(np.searchsorted(positions, np.cumsum(self.lengths)), prepend=0)
+        return np.repeat(self.weights, counts)
 
 
 def padded_sizes(problem: Problem) -> Integers:
+    """The nodes' sizes, rounded up to the usual alignment of functions."""
     return -(-np.array(problem.sizes, np.int64) // FUNCTION_ALIGNMENT) * FUNCTION_ALIGNMENT
 
 
 def addresses_of(problem: Problem, order: Sequence[int]) -> Integers:
-    """Each node's address under `order`. The nodes that it leaves out follow, as they were."""
-    sizes = padded_sizes(problem)
-    placed = np.array(order, np.int64)
-    addresses = np.array(problem.addresses or np.cumsum(sizes) - sizes, np.int64)
-    if 0 < len(placed) < len(sizes):
-        addresses += sizes[placed].sum() - addresses.min()
-    addresses[placed] = np.cumsum(sizes[placed]) - sizes[placed]
+    """Each node's address under `order`. The nodes that it leaves out follow it."""
+    nodes = np.array(list(dict.fromkeys([*order, *range(len(problem.sizes))])), np.int64)
+    sizes = padded_sizes(problem)[nodes]
+    addresses = np.empty_like(nodes)
+    addresses[nodes] = np.cumsum(sizes) - sizes
     return addresses
 
 
 def find_misses(trace: Trace, addresses: Integers, entries: int = TLB_ENTRIES) -> Integers:
-    """The positions in the trace at which a TLB that drops its least recent page misses."""
+    """The positions in the trace at which a TLB misses, if it drops its least recent page."""
     site_pages = (addresses[trace.site_nodes] + trace.site_offsets) // PAGE_SIZE
-    loads = count()
-    # lru_cache is that TLB at the speed of C. It returns the number of the miss that loaded a page.
-    tlb = lru_cache(entries)(lambda page: next(loads))
+    # lru_cache is such a TLB, at the speed of C. On a miss it takes the next number from a counter
+    # (the page is passed as `next`'s unused default), and on a hit it returns an older number.
+    tlb = lru_cache(entries)(partial(next, count()))
     misses, latest = [np.zeros(0, np.int64)], -1
     for start in range(0, len(trace.sites), CHUNK):
         pages = site_pages[trace.sites[start : start + CHUNK]]
         changes = np.flatnonzero(np.diff(pages, prepend=-1))
-        loaded_by = np.fromiter(map(tlb, pages[changes].tolist()), np.int64, len(changes))
-        so_far = np.maximum.accumulate(np.append(latest, loaded_by))
-        misses.append(start + changes[np.diff(so_far) > 0])
-        latest = so_far[-1]
+        numbers = np.fromiter(map(tlb, pages[changes].tolist()), np.int64, len(changes))
+        highest = np.maximum.accumulate(np.append(latest, numbers))
+        misses.append(start + changes[np.diff(highest) > 0])
+        latest = highest[-1]
     return np.concatenate(misses)
 
 
 def predicted_misses(trace: Trace, addresses: Sequence[int] | Integers) -> int:
-    """For the whole profiled run, and in the profiled binary alone."""
+    """The misses of the whole profiled run, counting only the code of the profiled binary."""
     misses = find_misses(trace, np.asarray(addresses, np.int64))
     return round(float(trace.weights_at(misses).sum()))

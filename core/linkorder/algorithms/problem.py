@@ -22,7 +22,7 @@ _HOW_TO_GET: dict[Evidence, str] = {
 
 @dataclass
 class Problem:
-    """A profile laid over one link. A node is a profiled piece of code that can move on its own.
+    """A profile laid over one link. A node is profiled code that the linker can move on its own.
 
     Fields mean what they do in `Profile`, with nodes in place of functions. Nodes with calls are
     numbered as `calls` first shows them, caller before callee, which is how lld numbers them.
@@ -33,11 +33,9 @@ class Problem:
     calls: list[Call] = field(default_factory=list)
     runs: list[list[int]] = field(default_factory=list)
     windows: Windows = field(default_factory=Windows)
-    addresses: list[int] = field(default_factory=list)
-    """Where the linker puts each node by itself, if that is known."""
 
     def require(self, *any_of: Evidence) -> None:
-        """Say what is missing, and how to get it, unless the profile has one of these."""
+        """Raises an error that says how to get the evidence, unless there is one of these."""
         if not any(getattr(self, evidence) for evidence in any_of):
             raise LinkOrderError(f"the profile holds no {_HOW_TO_GET[any_of[0]]}")
 

@@ -1,4 +1,7 @@
-"""random: a control. It gathers the profiled functions as the others do, but in no useful order."""
+"""random: gathers the profiled functions as the other algorithms do, but in no useful order.
+
+It is a control, which shows how much of a gain comes from separating hot code from cold.
+"""
 
 from dataclasses import dataclass
 from random import Random

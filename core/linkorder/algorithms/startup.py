@@ -1,9 +1,23 @@
-"""startup: touch as few pages as possible early in a run, by placing code as it is first needed.
+"""startup: place code in the order in which it is first needed.
 
-One run gives its first-call order. With several, each run has an urgency for each function: none
-if it never calls it, and more the sooner it does. A run loads a chain as soon as it needs any part,
-so a chain costs its size times the highest urgency that each run has for it. Of the chains that
-follow each other in some run, the two whose merge adds the least cost are merged, again and again.
+Goal
+    The fewest pages touched early in a run.
+
+Definitions
+    chain    A sequence of functions that will be laid out together.
+    urgency  How much a run needs a function: 0 if it never calls it, and more the sooner it does.
+    cost     A chain's size times, for each run, the highest urgency of any function in it, since
+             a run loads a chain as soon as it needs any part.
+
+Steps
+    With one run, the result is its order of first calls. With several:
+    1. Start with each function as a chain.
+    2. Of the chains that follow each other in some run, merge the two whose merge adds the least
+       cost, and repeat.
+    3. Lay the chains out by falling mean urgency.
+
+The method is linkorder's own. The goal is that of Hoag et al., "Optimizing Function Layout for
+Mobile Applications" (arXiv:2211.09285), whose balanced partitioning is in lld.
 """
 
 import math
@@ -12,10 +26,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from linkorder.algorithms.chains import Chains
+from linkorder.algorithms.call_graph.chains import Chains
 from linkorder.algorithms.graph import renumbered
-from linkorder.algorithms.greedy import Pairs, merge_greedily
-from linkorder.algorithms.kernel import step
+from linkorder.algorithms.call_graph.greedy import Pairs, merge_greedily
+from linkorder.algorithms.call_graph.compiled import compilable
 from linkorder.algorithms.problem import Algorithm, Clusters, Problem
 from linkorder.fields import setting
 
@@ -46,6 +60,7 @@ def order(problem: Problem, options: Options) -> Clusters:
 
 
 def _group(runs: list[list[int]], node_sizes: list[int]) -> Clusters:
+    """Merges the nodes of several runs, which are numbered from 0 meanwhile."""
     number: dict[int, int] = {}
     runs = [[number.setdefault(node, len(number)) for node in run] for run in runs]
     sizes = [node_sizes[node] or 1 for node in number]
@@ -62,7 +77,7 @@ def _group(runs: list[list[int]], node_sizes: list[int]) -> Clusters:
 
 
 def _candidates(runs: list[list[int]], count: int) -> Iterator[tuple[int, int]]:
-    """Nodes that follow each other in a run, or would but for nodes that other runs need."""
+    """Pairs that follow each other in a run, or among the nodes that the same runs need."""
     needed_by = [0] * count
     for column, run in enumerate(runs):
         for node in run:
@@ -97,7 +112,7 @@ class _Model(NamedTuple):
         return 1 / (1 + added), ahead <= behind
 
     def note_merge(
-        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int, ahead: bool
+        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int
     ) -> None:
         for run in range(self.runs):
             one, other = source * self.runs + run, target * self.runs + run
@@ -105,9 +120,9 @@ class _Model(NamedTuple):
             self.chain_urgency[one] = self.chain_urgency[other] = highest
 
 
-@step
+@compilable
 def _gap(model: _Model, node: int, other: int) -> float:
-    """How unlike the runs' needs for two nodes are."""
+    """The difference between two nodes' urgencies, summed over the runs."""
     gap = 0.0
     for run in range(model.runs):
         gap += abs(

@@ -2,40 +2,43 @@
 
 from array import array
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from linkorder.algorithms.problem import Clusters, Problem
+from linkorder.elf.functions import Function
 from linkorder.profile.match import Matches, match_functions
 from linkorder.profile.model import Call, Profile, Windows
 from linkorder.program.model import InputSection, Program
 
 WORTH_NUMPY = 1_000_000
-"""Window members that take as long one by one as NumPy takes to import."""
+"""Plain Python filters this many window members in the time that NumPy takes to import."""
 
 
 @dataclass
 class Binding:
+    """A profile, matched to the functions and input sections of one program."""
+
     profile: Profile
     program: Program
     matches: Matches
     problem: Problem
     nodes: list[list[InputSection]]
-    """Each node's code: one unit, unless a profile's name stands for several."""
+    """Each node's code: one input section, unless a name in the profile stands for several."""
 
     def sections_of(self, clusters: Clusters) -> list[InputSection]:
-        return [unit for cluster in clusters for node in cluster for unit in self.nodes[node]]
+        nodes = chain.from_iterable(clusters)
+        return [section for node in nodes for section in self.nodes[node]]
 
 
 def bind(profile: Profile, program: Program) -> Binding:
     matches = match_functions(profile, program)
-    units = [
-        [unit for f in functions if (unit := program.section_at(f.address)) and unit.movable]
-        for functions in matches
-    ]
-    calls = [call for call in profile.calls if units[call.caller] and units[call.callee]]
-    first_seen = [end for call in calls for end in call[:2]] + list(range(len(units)))
-    nodes, node_of = _make_nodes(units, first_seen)
+    sections = [_movable_sections(program, functions) for functions in matches]
+    calls = [call for call in profile.calls if sections[call.caller] and sections[call.callee]]
+    # lld numbers nodes as the calls first show them, and its algorithms break ties by number.
+    in_calls = [function for caller, callee, _ in calls for function in (caller, callee)]
+    nodes, node_of = _make_nodes(sections, [*in_calls, *range(len(sections))])
 
     weights: Counter[tuple[int, int]] = Counter()
     for caller, callee, weight in calls:
@@ -45,42 +48,53 @@ def bind(profile: Profile, program: Program) -> Binding:
         if function in node_of:
             samples[node_of[function]] += count
     offsets = {
-        function: max(matches[function][0].address - units[function][0].address, 0)
+        function: max(matches[function][0].address - sections[function][0].address, 0)
         for function in node_of
     }
     runs = [list(dict.fromkeys(node_of[f] for f in run if f in node_of)) for run in profile.runs]
     problem = Problem(
-        sizes=[sum(unit.size for unit in node) for node in nodes],
+        sizes=[sum(section.size for section in node) for node in nodes],
         samples=samples,
         calls=[Call(*pair, weight) for pair, weight in weights.items()],
         runs=[run for run in runs if run],
         windows=_bind_windows(profile.windows, node_of, offsets),
-        addresses=[node[0].address for node in nodes],
     )
     return Binding(profile, program, matches, problem, nodes)
 
 
+def _movable_sections(program: Program, functions: Iterable[Function]) -> list[InputSection]:
+    sections = (program.section_at(function.address) for function in functions)
+    return [section for section in sections if section and section.movable]
+
+
 def _make_nodes(
-    units: list[list[InputSection]], functions: list[int]
+    sections: list[list[InputSection]], functions: list[int]
 ) -> tuple[list[list[InputSection]], dict[int, int]]:
-    """Each node's units, and each function's node."""
+    """Returns each node's sections, and the node of each of the profile's functions.
+
+    Functions that share a section share a node. Nodes are numbered in the order of `functions`.
+    """
     nodes: list[list[InputSection]] = []
     node_at: dict[int, int] = {}
     node_of: dict[int, int] = {}
     for function in dict.fromkeys(functions):
-        if not units[function]:
+        if not sections[function]:
             continue
-        node = node_of[function] = node_at.get(units[function][0].address, len(nodes))
+        node = node_of[function] = node_at.get(sections[function][0].address, len(nodes))
         if node == len(nodes):
             nodes.append([])
-        for unit in units[function]:
-            if unit.address not in node_at:
-                node_at[unit.address] = node
-                nodes[node].append(unit)
+        for section in sections[function]:
+            if section.address not in node_at:
+                node_at[section.address] = node
+                nodes[node].append(section)
     return nodes, node_of
 
 
 def _bind_windows(windows: Windows, node_of: dict[int, int], offsets: dict[int, int]) -> Windows:
+    """The windows with nodes for functions, and without the sites of functions that have no node.
+
+    `offsets` says where each function starts in its node.
+    """
     bound = Windows(weights=windows.weights, continues=windows.continues)
     new_site = []
     for function, offset in zip(windows.site_functions, windows.site_offsets, strict=True):

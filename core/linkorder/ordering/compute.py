@@ -12,19 +12,24 @@ from linkorder.support.sizes import size_class
 MANY_NODES = 500
 """Smaller problems are solved so soon that nothing is done to avoid solving them again."""
 
-_CONTENT_WITH_ROUGH_SIZES = ("affinity", "startup", "exec-count", "user")
+_WORK_FROM_SIZE_CLASSES = ("affinity", "startup", "exec-count", "user")
 
 
 def uses_size_classes(problem: Problem, name: str) -> bool:
-    """Then the order outlasts most edits to profiled code. Call-graph orders have to be exact."""
+    """Whether the algorithm sees sizes rounded to powers of two.
+
+    Its order then outlasts most edits to profiled code. The call-graph algorithms need exact
+    sizes, to give the same order as lld and BOLT.
+    """
     if len(problem.sizes) < MANY_NODES:
         return False
     if name == "auto":
         return bool(problem.windows or not problem.calls)
-    return name in _CONTENT_WITH_ROUGH_SIZES
+    return name in _WORK_FROM_SIZE_CLASSES
 
 
 def problem_for(binding: Binding, name: str) -> Problem:
+    """The problem as this algorithm sees it. With the options, it alone decides the order."""
     problem = binding.problem
     if uses_size_classes(problem, name):
         return replace(problem, sizes=list(map(size_class, problem.sizes)))

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from linkorder import __version__
@@ -21,13 +20,12 @@ def cached_order(binding: Binding, settings: Settings, folder: Path) -> tuple[st
         return compute_order(binding, settings.algorithm, settings.options)
     import pickle  # Only to digest the problem: nothing is ever unpickled.
 
-    problem = replace(problem_for(binding, settings.algorithm), addresses=[])
+    problem = problem_for(binding, settings.algorithm)
     key = digest([pickle.dumps((__version__, settings.algorithm, settings.options, problem))])
     path = folder / ORDER_FILE
     with suppress(OSError, ValueError, KeyError):
         algorithm, clusters = json.loads(path.read_bytes())[key]
         return algorithm, clusters
     algorithm, clusters = compute_order(binding, settings.algorithm, settings.options)
-    if clusters:  # Whether the linker's own layout wins depends on the addresses.
-        write_atomically(path, json.dumps({key: [algorithm, clusters]}, default=int))
+    write_atomically(path, json.dumps({key: [algorithm, clusters]}, default=int))
     return algorithm, clusters

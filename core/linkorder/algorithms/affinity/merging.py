@@ -1,15 +1,17 @@
-"""Merges nodes into one chain, always joining those that run in the most alike windows.
+"""Merges nodes into one chain, always joining those that run in the most alike epochs.
 
 Merges happen in rounds, many at a time, so that NumPy does the arithmetic. While there are many
 clusters, only those that follow each other in the trace or sort side by side are compared. The last
 few thousand hold the code that matters most, and there every pair is.
 """
 
+from itertools import product
+
 import numpy as np
 
-from linkorder.algorithms.page_sharing import PageSharing, saving
+from linkorder.algorithms.affinity.page_sharing import PageSharing, Side, saving
 from linkorder.algorithms.prediction import CHUNK, Floats, Integers, Trace
-from linkorder.algorithms.window_sets import count_windows
+from linkorder.algorithms.affinity.epochs import EpochSets, as_integers, count_epochs
 from linkorder.support.sizes import PAGE_SIZE
 
 _SHARE_A_ROUND = 0.1
@@ -17,9 +19,11 @@ _SORTED_NEIGHBOURS = 2
 _BATCH = 1024  # Rows that stay in the processor's cache.
 
 
-def chain_of(nodes: list[int], sharing: PageSharing, trace: Trace, all_pairs: int) -> list[int]:
-    """`nodes` come in the order that breaks ties. Those in no window go last."""
-    clusters = _Clusters(nodes, sharing)
+def merge_into_chain(
+    nodes: list[int], epochs: EpochSets, sizes: list[int], trace: Trace, all_pairs: int
+) -> list[int]:
+    """Returns `nodes` in a better order. Their own order breaks ties; those in no epoch go last."""
+    clusters = _Clusters(nodes, epochs, sizes)
     if len(clusters.chains) > all_pairs:
         _merge_neighbours(clusters, trace, all_pairs)
     _merge_all(clusters)
@@ -27,33 +31,38 @@ def chain_of(nodes: list[int], sharing: PageSharing, trace: Trace, all_pairs: in
 
 
 class _Clusters:
-    def __init__(self, nodes: list[int], sharing: PageSharing) -> None:
-        self._sharing = sharing
-        self.node_count = len(sharing.rows)
+    def __init__(self, nodes: list[int], epochs: EpochSets, sizes: list[int]) -> None:
+        self._sharing = PageSharing(as_integers(epochs), sizes)
+        self.node_count = len(sizes)
+        # Nodes with the same epochs cost nothing to merge, so they start as one cluster.
         equal: dict[int, list[int]] = {}
         for node in nodes:
-            equal.setdefault(sharing.windows[node], []).append(node)
+            equal.setdefault(self._sharing.epochs[node], []).append(node)
         self.idle = equal.pop(0, [])
         self.chains = list(equal.values())
-        """A cluster that was merged into another is empty."""
-        self.bits = sharing.rows[[chain[0] for chain in self.chains]]
-        self._windows = count_windows(self.bits)
-        # Only part of a large function runs, and only its ends share a page with others. Square
-        # roots give size ** 0.75 to the same last bit on every processor.
-        roots = np.sqrt(np.clip(sharing.sizes, 1, PAGE_SIZE))
+        """Each cluster's nodes. A cluster that was merged into another is empty."""
+        self.epochs = epochs[[chain[0] for chain in self.chains]]
+        self._counts = count_epochs(self.epochs)
+        # Only part of a large function runs, and only its ends share a page with others, so it
+        # counts as size ** 0.75. Unlike a power, square roots are the same on every processor.
+        roots = np.sqrt(np.clip(sizes, 1, PAGE_SIZE))
         bulk = np.rint(roots * np.sqrt(roots)).tolist()
         self._bulk = np.array([sum(bulk[node] for node in chain) for chain in self.chains])
 
     def added_cost(self, first: Integers | int, second: Integers | slice) -> Floats:
-        both = count_windows(self.bits[second] | self.bits[first])
-        cost: Floats = (both - self._windows[first]) * self._bulk[first]
-        cost += (both - self._windows[second]) * self._bulk[second]
+        """What merging `first` and `second`, pair by pair, would add to the total cost."""
+        both = count_epochs(self.epochs[second] | self.epochs[first])
+        cost: Floats = (both - self._counts[first]) * self._bulk[first]
+        cost += (both - self._counts[second]) * self._bulk[second]
         return cost
 
     def merge_cheapest(
         self, first: Integers, second: Integers, costs: Floats, alive: int
     ) -> tuple[Integers, Integers]:
-        """One round over the proposed pairs. Returns the clusters that grew and that went."""
+        """Merges the cheapest of the proposed pairs, with each cluster in one merge at most.
+
+        Returns the clusters that grew, and those that they took in.
+        """
         cheapest = np.argsort(costs, kind="stable")[: max(1, int(alive * _SHARE_A_ROUND))]
         used: set[int] = set()
         pairs = []
@@ -63,42 +72,52 @@ class _Clusters:
                 pairs.append(sorted(pair))
                 self._join(*(self.chains[cluster] for cluster in pairs[-1]))
         grown, gone = np.array(pairs).T
-        self.bits[grown] |= self.bits[gone]
+        self.epochs[grown] |= self.epochs[gone]
         self._bulk[grown] += self._bulk[gone]
-        self._windows[grown] = count_windows(self.bits[grown])
+        self._counts[grown] = count_epochs(self.epochs[grown])
         return grown, gone
 
     def drop_empty(self) -> Integers:
-        """Renumbers the clusters, and returns their old numbers."""
+        """Numbers the remaining clusters afresh, and returns their old numbers."""
         kept = np.flatnonzero(list(map(bool, self.chains)))
         self.chains = list(filter(None, self.chains))
-        self.bits, self._bulk = self.bits[kept], self._bulk[kept]
-        self._windows = self._windows[kept]
+        self.epochs, self._bulk = self.epochs[kept], self._bulk[kept]
+        self._counts = self._counts[kept]
         return kept
 
     def _join(self, left: list[int], right: list[int]) -> None:
-        """Turns the chains so that the ends which meet save the most."""
-        side = self._sharing.side
-        tails, heads = (side(reversed(left)), side(left)), (side(right), side(reversed(right)))
-        turns = ((False, False), (False, True), (True, False), (True, True))
-        turn_left, turn_right = max(turns, key=lambda turn: saving(tails[turn[0]], heads[turn[1]]))
-        if turn_left:
-            left.reverse()
-        left += reversed(right) if turn_right else right
+        """Appends `right` to `left`, with each turned so that the ends which meet save the most."""
+        if len(left) > 1 or len(right) > 1:
+            tails, heads = self._sides(left[::-1]), self._sides(right)
+            turns = product(range(len(tails)), range(len(heads)))
+            turn_left, turn_right = max(turns, key=lambda t: saving(tails[t[0]], heads[t[1]]))
+            if turn_left:
+                left.reverse()
+            if turn_right:
+                right.reverse()
+        left += right
         right.clear()
+
+    def _sides(self, chain: list[int]) -> list[Side]:
+        """The chain as seen from its start and, if that is any different, from its end."""
+        ways = [chain, reversed(chain)] if len(chain) > 1 else [chain]
+        return [self._sharing.side(way) for way in ways]
 
 
 def _merge_neighbours(clusters: _Clusters, trace: Trace, until: int) -> None:
+    """Merges likely pairs only, until there are no more than `until` clusters."""
     alive = count = len(clusters.chains)
     first, second = _neighbours(clusters, trace)
     costs = np.zeros(len(first))
     stale = np.ones(len(first), np.bool_)
     while alive > until:
+        # Only the pairs of clusters that grew in the last round need a new cost.
         new_first, new_second = _distinct_pairs(first[stale], second[stale], count)
         batches = (slice(at, at + _BATCH) for at in range(0, len(new_first), _BATCH))
         new_costs = [clusters.added_cost(new_first[batch], new_second[batch]) for batch in batches]
         first, second = np.append(first[~stale], new_first), np.append(second[~stale], new_second)
         costs = np.concatenate([costs[~stale], *new_costs])
+        # Each cluster proposes its cheapest pair.
         best = np.full(count, np.inf)
         np.minimum.at(best, first, costs)
         np.minimum.at(best, second, costs)
@@ -110,10 +129,13 @@ def _merge_neighbours(clusters: _Clusters, trace: Trace, until: int) -> None:
         owner = np.arange(count)
         owner[gone] = grown
         first, second = owner[first], owner[second]
-        stale = np.isin(first, grown, kind="table") | np.isin(second, grown, kind="table")
+        has_grown = np.zeros(count, np.bool_)
+        has_grown[grown] = True
+        stale = has_grown[first] | has_grown[second]
 
 
 def _neighbours(clusters: _Clusters, trace: Trace) -> tuple[Integers, Integers]:
+    """Pairs of clusters that follow each other in the trace, or that sort close together."""
     cluster_of = np.full(clusters.node_count, -1)
     for cluster, chain in enumerate(clusters.chains):
         cluster_of[chain] = cluster
@@ -123,18 +145,20 @@ def _neighbours(clusters: _Clusters, trace: Trace) -> tuple[Integers, Integers]:
         in_time = site_clusters[trace.sites[start : start + CHUNK + 1]]
         in_time = in_time[in_time >= 0]
         pairs.append(_distinct_pairs(in_time[1:], in_time[:-1], len(clusters.chains)))
-    for order in (np.arange(len(clusters.chains)), np.lexsort(clusters.bits.T)):
+    for order in (np.arange(len(clusters.chains)), np.lexsort(clusters.epochs.T)):
         pairs += [(order[gap:], order[:-gap]) for gap in range(1, _SORTED_NEIGHBOURS + 1)]
     first, second = map(np.concatenate, zip(*pairs, strict=True))
     return _distinct_pairs(first, second, len(clusters.chains))
 
 
 def _distinct_pairs(first: Integers, second: Integers, count: int) -> tuple[Integers, Integers]:
+    """Each pair of two different clusters once, with the lower number first."""
     keys = np.sort((np.minimum(first, second) * count + np.maximum(first, second))[first != second])
     return np.divmod(keys[np.diff(keys, prepend=-1) > 0], count)
 
 
 def _merge_all(clusters: _Clusters) -> None:
+    """Merges down to one cluster, with a table of the cost of every pair."""
     count = len(clusters.drop_empty())
     costs = np.full((count, count), np.inf, np.float32)
     for row in range(1, count):

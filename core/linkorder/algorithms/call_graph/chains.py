@@ -1,27 +1,31 @@
-"""Chains of nodes, as linked lists in flat tables, so that a kernel can work on them."""
+"""Chains: sequences of nodes that will be laid out next to each other.
+
+They are linked lists in flat tables, which makes a join cheap and lets Numba compile the code.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from linkorder.algorithms.kernel import step
+from linkorder.algorithms.call_graph.compiled import compilable
 from linkorder.algorithms.problem import Clusters
 
 NONE = -1
 
 
 class Chains(NamedTuple):
-    """A chain goes by the number of one of its nodes."""
+    """All the chains of a problem. A chain's number is that of one of its nodes."""
 
-    # By node.
+    # Indexed by node.
     chain_of: list[int]
     next_node: list[int]
     address: list[int]
-    """Less its chain's `start`, this is the node's offset in the chain."""
-    # By chain.
+    """The node's offset in its chain is its `address` minus the chain's `start`."""
+    # Indexed by chain.
     first: list[int]
     last: list[int]
     length: list[int]
     start: list[int]
+    """It goes down when nodes are put in front, so that the others keep their addresses."""
     size: list[int]
     weight: list[float]
 
@@ -42,7 +46,7 @@ class Chains(NamedTuple):
         )
 
     def by_density(self) -> Clusters:
-        """The chains that aren't empty of code, by falling density, then by first node."""
+        """The chains that hold any code, by falling density, and then by their first nodes."""
         clusters = []
         for _, node in sorted(
             (-self.weight[chain] / self.size[chain], self.first[chain])
@@ -55,9 +59,12 @@ class Chains(NamedTuple):
         return clusters
 
 
-@step
+@compilable
 def join(chains: Chains, front: int, back: int) -> int:
-    """Put one chain behind another. Only the shorter is walked; the longer's number is returned."""
+    """Appends `back` to `front`, and returns the new chain's number.
+
+    That is the longer chain's number, so only the nodes of the shorter one need updating.
+    """
     if chains.length[front] >= chains.length[back]:
         kept, moved, new_start = front, back, chains.start[front] + chains.size[front]
     else:
