@@ -6,16 +6,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from linkorder.build.adapter import (
-    Adapter,
-    Inventory,
-    Kind,
-    Project,
-    Query,
-    Target,
-    Test,
-    Toolchain,
-)
+from linkorder.build.adapter import Adapter, Inventory, Project, Query, Test, Toolchain
+from linkorder.build.graph import Kind, Node
 from linkorder.build.rules import SELF_COMMAND, installed_files, write_if_changed
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
@@ -29,6 +21,8 @@ KINDS: dict[str, Kind] = {
     "EXECUTABLE": "executable",
     "SHARED_LIBRARY": "shared",
     "MODULE_LIBRARY": "module",
+    "STATIC_LIBRARY": "archive",
+    "OBJECT_LIBRARY": "archive",
 }
 
 
@@ -41,7 +35,7 @@ class CMakeAdapter(Adapter):
             "--cmakedir": Query("print the folder of LinkOrderConfig.cmake", _package_folder()),
             "--cmake-module": Query(argparse.SUPPRESS, str(_MODULE)),
         }
-        self.commands = {"cmake-plan": "linkorder_cmake.plan_command"}
+        self.commands = {"cmake-rules": "linkorder_cmake.rules_command"}
 
     def claims(self, build: Path, arguments: tuple[str, ...]) -> bool:
         return (build / "CMakeCache.txt").is_file() or any(
@@ -57,7 +51,7 @@ class CMakeAdapter(Adapter):
         platform.unlink(missing_ok=True)
         fileapi.request(project.build)
         folders = ["-S", str(project.source), "-B", str(project.build)]
-        # Ours comes last, to add to what the user's arguments set.
+        # Our script comes last, so that it can add to variables that the user's arguments set.
         run_tool(["cmake", *folders, *project.arguments, "-C", _write_injection(project)])
         if not platform.is_file():
             raise LinkOrderError(
@@ -84,15 +78,19 @@ class CMakeAdapter(Adapter):
         command = ["cmake", "-S", str(source), "-B", str(build), f"-DLinkOrder_DIR={scratch}"]
         run_tool([*command, *arguments], capture=True)
         reply = fileapi.Reply(build)
-        linked = [target for target in reply.targets if target["type"] in KINDS]
-        kinds = {target["name"]: KINDS[target["type"]] for target in linked}
-        outputs = {build / target["artifacts"][0]["path"]: target["name"] for target in linked}
-        targets = [Target(name, kind) for name, kind in sorted(kinds.items())]
-        return Inventory(targets, _list_tests(build, reply.configuration, outputs))
+        graph, outputs = {}, {}
+        for target in reply.targets:
+            node = graph[target["name"]] = Node(KINDS.get(target["type"], "other"), target["name"])
+            if node.is_linked:
+                outputs[build / target["artifacts"][0]["path"]] = node.name
+        return Inventory(graph, _list_tests(build, reply.configuration, outputs))
 
 
 def _package_folder() -> str:
-    """The copy under share/, if installed: it lies near the program in any kind of install."""
+    """The folder of LinkOrderConfig.cmake.
+
+    The copy under share/ is preferred, because it can always find the program relative to itself.
+    """
     shared = installed_files("share/cmake/LinkOrder/LinkOrderConfig.cmake")
     return str((shared[0] if shared else _MODULE).parent)
 
@@ -114,7 +112,7 @@ def _write_injection(project: Project) -> Path:
         "list(REMOVE_DUPLICATES includes)\n"
         'set(CMAKE_PROJECT_TOP_LEVEL_INCLUDES "${includes}" CACHE STRING "" FORCE)\n'
         "unset(includes)\n"
-        # A project may set that variable itself, so take this one too if it is free.
+        # A project may overwrite that variable, so this one is set too, unless it is in use.
         + call("set", "CMAKE_PROJECT_INCLUDE_BEFORE", enable, "CACHE", "FILEPATH", "")
         + call("set", "LinkOrder_DIR", _MODULE.parent, "CACHE", "PATH", "", "FORCE"),
     )

@@ -39,7 +39,7 @@ class Reply:
         ]
 
     def compilers(self) -> tuple[tuple[str, ...], ...]:
-        """Of C and C++, if the project has sources in them: CMake looks for both regardless."""
+        """The C and C++ compilers that have sources to compile. CMake also lists unused ones."""
         used = {group["language"] for group in self._groups}
         return tuple(
             (toolchain["compiler"]["path"],)
@@ -63,4 +63,4 @@ def _split(fragment: str) -> list[str]:
     try:
         return shlex.split(fragment)
     except ValueError:
-        return fragment.split()  # The shell will say what is wrong with it.
+        return fragment.split()  # Its quotes are unbalanced, which the build will report.

@@ -1,4 +1,4 @@
-"""Writes text into CMake scripts, where it has to stay text."""
+"""Quotes text for CMake scripts, so that CMake expands nothing in it."""
 
 import re
 from pathlib import Path
@@ -22,5 +22,8 @@ def options_for(condition: str, options: list[str]) -> str:
 
 
 def glob_for(path: Path) -> str:
-    """A pattern that matches `path`. CMake copies it unescaped into a script of its own."""
+    """A glob that matches `path`, with `?` for each special character.
+
+    Escaping them wouldn't work, because CMake copies the glob unquoted into a script of its own.
+    """
     return re.sub(r'[][*;\\"$@\r\n]', "?", str(path))

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from linkorder.build.adapter import Adapter, Inventory, Project, Target, Toolchain
+from linkorder.build.adapter import Adapter, Inventory, Project, Toolchain
 from linkorder.support.tools import run_tool
 from linkorder_meson.enable import choose_config, enable
 from linkorder_meson.introspection import Introspection
 
-# For the postconf script of an opted-in project.
+# These tell the postconf script of an opted-in project which YAML to use, or to do nothing.
 CONFIG_VARIABLE = "LINKORDER_MESON_CONFIG"
 DISABLE_VARIABLE = "LINKORDER_MESON_DISABLE"
 
@@ -52,9 +52,7 @@ class MesonAdapter(Adapter):
             capture=True,
         )
         introspection = Introspection(scratch / "build")
-        kinds = {target.name: target.kind for target in introspection.linked_targets()}
-        targets = [Target(name, kind) for name, kind in sorted(kinds.items())]
-        return Inventory(targets, introspection.tests())
+        return Inventory(introspection.targets(), introspection.tests())
 
 
 def _is_configured(build: Path) -> bool:

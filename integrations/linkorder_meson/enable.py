@@ -7,28 +7,25 @@ definition. So these are added to build.ninja, to exactly the edges that need th
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from linkorder.build.flags import flags_file
+from linkorder.build.graph import Graph, Node
 from linkorder.build.rules import (
-    COMPILE_FLAGS,
-    NOT_ELF,
     SELF_COMMAND,
     TRAIN_TARGET,
     BuildRules,
-    TargetRules,
-    installation_files,
-    write_alias,
+    Changes,
     write_if_changed,
 )
 from linkorder.config import find_config
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
-from linkorder.support import messages
 from linkorder.support.files import decode, encode, write_atomically
 from linkorder_meson.introspection import Introspection
-from linkorder_meson.manifest import FILE_NAME, Edge, Manifest, command_text, escape_path
+from linkorder_meson.manifest import FILE_NAME, Manifest, command_text, escape_path
 
 _LINK_RULE = re.compile(r"(?:c|cpp|objc|objcpp|fortran)_LINKER")
 _COMPILE_RULE = re.compile(r"(?:c|cpp)_(?:COMPILER|PCH)")
@@ -43,124 +40,100 @@ def choose_config(build: Path, config: Path) -> None:
 
 
 def enable(build: Path, project: Path | None = None, config: Path | None = None) -> None:
-    """Apply the chosen YAML, then that of the project in this folder. A target's first one wins."""
+    """Apply the YAML that `linkorder build` chose, then that of the project in folder `project`.
+
+    A target that several YAML files name follows the first.
+    """
     introspection = Introspection(build)
     manifest = Manifest(introspection.build)
+    source, chosen = introspection.source, _chosen_config_file(introspection.build)
     try:
-        if not introspection.elf:
-            if manifest.mark("not ELF"):
-                messages.say(NOT_ELF)
-                manifest.allow_missing([TRAIN_TARGET])
-                introspection.add_run_target(TRAIN_TARGET)
-        else:
-            _apply_projects(manifest, introspection, project, config)
+        if chosen.is_file() and manifest.mark(str(source)):
+            again = command_text([*SELF_COMMAND, "meson-enable", "--again"])
+            manifest.rules["REGENERATE_BUILD"].edit("command", after=f" && {again}")
+            _apply(manifest, introspection, source, Path(decode(chosen.read_bytes())))
+        if project and manifest.mark(str(project)):
+            _apply(manifest, introspection, project, config or find_config(project))
     except (LinkOrderError, OSError):
-        # Meson's own file would do for the next build, unordered and without a word.
+        # Otherwise the next build would use Meson's unedited file, and silently be unordered.
         manifest.edges[FILE_NAME].depend_on(["PHONY"])
         raise
     finally:
         manifest.save()
 
 
-def _apply_projects(
-    manifest: Manifest, introspection: Introspection, project: Path | None, config: Path | None
-) -> None:
-    chosen = _chosen_config_file(introspection.build)
-    if chosen.is_file() and manifest.mark(str(introspection.source)):
-        again = command_text([*SELF_COMMAND, "meson-enable", "--again"])
-        manifest.rules["REGENERATE_BUILD"].edit("command", after=f" && {again}")
-        _apply(manifest, introspection, introspection.source, Path(decode(chosen.read_bytes())))
-    if project and manifest.mark(str(project)):
-        _apply(manifest, introspection, project, config or find_config(project))
-
-
 def _apply(manifest: Manifest, introspection: Introspection, project: Path, config: Path) -> None:
-    plan = BuildRules(config, introspection.build, cross=introspection.cross)
-    links = [
-        (target.name, edge)
-        for target in introspection.linked_targets(project)
-        if (edge := manifest.edges.get(escape_path(target.output))) and _LINK_RULE.match(edge.rule)
-    ]
-    plan.report_unmatched([name for name, _ in links], introspection.archives(project))
-    targets = [
-        (target, edge)
-        for name, edge in links
-        if not edge.statement.has(_LAUNCHER) and (target := plan.target(name))
-    ]
+    rules = BuildRules(config, introspection.build)
+    graph = _describe(manifest, introspection)
+    own = [path for path in map(escape_path, introspection.targets(project)) if path in graph]
+    rules.report_mistakes(graph, own)
+    changes = rules.changes(graph, own)
 
-    for target, edge in targets:
-        _launch(manifest, plan, target, edge)
-    _compile_with(manifest, COMPILE_FLAGS, (edge for target, edge in targets if target.ordered))
-    if plan.pgo.compile:
-        with_pgo = (edge for target, edge in targets if target.settings.pgo)
-        _compile_with(manifest, plan.pgo.compile, with_pgo)
-        for _, edge in links:
-            edge.add_arguments("LINK_ARGS", plan.pgo.link)
-    _configure_again_on_change(manifest, plan, [target for target, _ in targets])
+    for output, target in changes.targets.items():
+        _launch(manifest, output, *_relative(rules, [target.script, target.stamp]))
+    for output, flags in changes.compile_flags.items():
+        manifest.edges[output].add_arguments("ARGS", flags)
+    for output, flags in changes.link_flags.items():
+        manifest.edges[output].add_arguments("LINK_ARGS", flags)
+    _configure_again_on_change(manifest, rules, changes)
 
-    # A train command may run any program of the build, by its path.
-    needed = [edge.outputs[0] for target, edge in targets if plan.training_needs(target)]
+    command = command_text([str(rules.write_train_script())])
     if TRAIN_TARGET not in manifest.edges:
-        command = command_text(plan.train_command())
         manifest.add("rule LINKORDER_TRAIN", command=command, description="Training")
         manifest.add(f"build {TRAIN_TARGET}: LINKORDER_TRAIN PHONY", pool="console")
         introspection.add_run_target(TRAIN_TARGET)
-    manifest.edges[TRAIN_TARGET].depend_on(["all", *needed])
+    # A train command may run any program of the build, by its path.
+    manifest.edges[TRAIN_TARGET].depend_on(["all", *changes.training_needs])
 
 
-def _launch(manifest: Manifest, plan: BuildRules, target: TargetRules, edge: Edge) -> None:
-    target.write_placeholder()
-    script, *inputs = _relative(plan, target.write_dependencies())
+def _describe(manifest: Manifest, introspection: Introspection) -> Graph:
+    """The links and their parts, by their outputs as build.ninja writes them."""
+    targets = {escape_path(output): node for output, node in introspection.targets().items()}
+    graph = {}
+    for output, edge in manifest.edges.items():
+        if output.endswith(_PARTS_OF_A_LINK) or (output in targets and _LINK_RULE.match(edge.rule)):
+            # Clang would warn that flags for C are of no use on assembly.
+            is_c = _COMPILE_RULE.match(edge.rule) and not edge.inputs[0].endswith(_ASSEMBLY)
+            node = targets.get(output, Node("other"))
+            graph[output] = replace(
+                node, inputs=edge.inputs, compiles=bool(is_c), platform=introspection.platform
+            )
+    return graph
+
+
+def _launch(manifest: Manifest, output: str, script: str, stamp: str) -> None:
+    edge = manifest.edges[output]
+    if edge.statement.has(_LAUNCHER):
+        return
     # The variable is empty for other targets, so their commands don't change.
     if manifest.mark(edge.rule):
         manifest.rules[edge.rule].edit("command", before=f"${{{_LAUNCHER}}}")
     edge.statement.edit(_LAUNCHER, f"{script}$ ")
-    edge.depend_on([script, *inputs])
-    manifest.allow_missing([script, *inputs])
-    manifest.edges[FILE_NAME].depend_on([script])
+    edge.depend_on([script, stamp])
+    manifest.allow_missing([script, stamp])
 
 
-def _compile_with(manifest: Manifest, flags: Sequence[str], links: Iterable[Edge]) -> None:
-    for edge in _edges_inside(manifest, links):
-        # Clang would warn that it has no use for them.
-        if _COMPILE_RULE.match(edge.rule) and not edge.inputs[0].endswith(_ASSEMBLY):
-            edge.add_arguments("ARGS", flags)
+def _configure_again_on_change(manifest: Manifest, rules: BuildRules, changes: Changes) -> None:
+    triggers = _relative(rules, rules.write_aliases(changes.watched))
+    manifest.allow_missing(triggers)
+    if changes.awaited:
+        triggers.append(_await(manifest, rules, changes.awaited))
+    manifest.edges[FILE_NAME].depend_on(triggers)
 
 
-def _edges_inside(manifest: Manifest, links: Iterable[Edge]) -> Iterator[Edge]:
-    """Those that make the objects and static libraries of these links."""
-    waiting, seen = list(links), set()
-    while waiting:
-        for path in waiting.pop().inputs:
-            edge = manifest.edges.get(path)
-            if edge and edge not in seen and path.endswith(_PARTS_OF_A_LINK):
-                seen.add(edge)
-                waiting.append(edge)
-                yield edge
+def _await(manifest: Manifest, rules: BuildRules, paths: list[Path]) -> str:
+    """Returns a file that the build touches once any of `paths` has appeared.
 
-
-def _configure_again_on_change(
-    manifest: Manifest, plan: BuildRules, targets: list[TargetRules]
-) -> None:
-    """That is, of the YAML or our version, or when a profile or an order file comes or goes."""
-    alias = plan.config_alias()
-    files = [*installation_files(), *[flags_file(plan.build)] * bool(plan.pgo.compile)]
-    triggers = _relative(plan, [alias, *(write_alias(path, plan.state) for path in files)])
-
-    # A link can't depend on a missing file, so the folder that it would appear in is watched.
-    inputs = {path for target in targets for path in target.inputs}
-    present = {path for path in inputs if path.exists()}
-    awaited = {_first_missing(path) for path in inputs - present}
-    watched = sorted(present | {path.parent for path in awaited})
-    stamp, script = alias.with_suffix(".stamp"), alias.with_suffix(".watch")
-    lines = [f"test -e {shlex.quote(str(path))} &&\n" for path in sorted(present)]
-    lines += [f"test ! -e {shlex.quote(str(path))} &&\n" for path in sorted(awaited)]
-    write_if_changed(script, f'{"".join(lines)}true || touch "$1"\n')
-    stamp.touch()
-    os.utime(stamp, (1, 1))  # Older than what Ninja has noted of build.ninja.
-    stamp_path, script_path, *aliases = _relative(
-        plan, [stamp, script, *(write_alias(path, plan.state) for path in watched)]
-    )
+    Ninja can't wait for a missing file. So it watches the folder that the file would appear in,
+    and runs a script that looks for the file whenever that folder changes.
+    """
+    awaited = sorted(set(map(_first_missing, paths)))
+    tests = "".join(f"test ! -e {shlex.quote(str(path))} &&\n" for path in awaited)
+    script = rules.state / f"await-{zlib.crc32(encode(tests)):08x}"
+    signal = script.with_suffix(".appeared")
+    write_if_changed(script, f'{tests}true || touch "$1"\n')
+    signal.touch()
+    os.utime(signal, (1, 1))  # Older than build.ninja, which is then up to date.
 
     if manifest.mark("watch"):
         manifest.add(
@@ -170,19 +143,24 @@ def _configure_again_on_change(
             generator="1",
             restat="1",
         )
-    if stamp_path not in manifest.edges:
-        manifest.add(f"build {stamp_path}: LINKORDER_WATCH {' '.join(aliases)}", script=script_path)
-    manifest.allow_missing([*triggers, *aliases])
-    manifest.edges[FILE_NAME].depend_on([*triggers, stamp_path])
+    folders = _relative(rules, rules.write_aliases(sorted({path.parent for path in awaited})))
+    script_path, signal_path = _relative(rules, [script, signal])
+    if signal_path not in manifest.edges:
+        manifest.add(
+            f"build {signal_path}: LINKORDER_WATCH {' '.join(folders)}", script=script_path
+        )
+    manifest.allow_missing(folders)
+    return signal_path
 
 
 def _first_missing(path: Path) -> Path:
+    """The outermost folder of `path` that doesn't exist, or else `path` itself."""
     return path if path.parent.exists() else _first_missing(path.parent)
 
 
-def _relative(plan: BuildRules, paths: Iterable[Path]) -> list[str]:
-    """Our files have names that need no quoting, below the build folder."""
-    return [str(path.relative_to(plan.build)) for path in paths]
+def _relative(rules: BuildRules, paths: Iterable[Path]) -> list[str]:
+    """Paths of our own files as build.ninja needs them. None of them has to be escaped."""
+    return [str(path.relative_to(rules.build)) for path in paths]
 
 
 def _chosen_config_file(build: Path) -> Path:

@@ -3,13 +3,13 @@
 import json
 import os
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from linkorder.build.adapter import Kind, Test, Toolchain
-from linkorder.build.platforms import platform_of, this_platform
+from linkorder.build.adapter import Test, Toolchain
+from linkorder.build.graph import Kind, Node, target_names
+from linkorder.build.platforms import Platform, platform_of, this_platform
 from linkorder.errors import LinkOrderError
 from linkorder.support.files import decode, write_atomically
 
@@ -17,18 +17,10 @@ _KINDS: dict[str, Kind] = {
     "executable": "executable",
     "shared library": "shared",
     "shared module": "module",
+    "static library": "archive",
 }
-# Meson adds this to an extension module's name. One entry and profile serve every Python.
+# Meson adds this to an extension module's name. We drop it, so that one entry suits every Python.
 _PYTHON_TAG = re.compile(r"\.(?:abi3|cpython-|pypy|graalpy)[\w-]*$")
-
-
-@dataclass(frozen=True)
-class LinkedTarget:
-    name: str
-    """As linkorder.yaml knows it."""
-    kind: Kind
-    output: str
-    """Relative to the build folder."""
 
 
 class Introspection:
@@ -46,34 +38,27 @@ class Introspection:
             if group.get("language") in ("c", "cpp") and group.get("machine") != "build"
         ]
 
-    @cached_property
+    @property
     def cross(self) -> bool:
         options = (self.build / "meson-private/cmd_line.txt").read_bytes()
         return bool(re.search(rb"^cross_file = ", options, re.MULTILINE))
 
-    @property
-    def elf(self) -> bool:
+    @cached_property
+    def platform(self) -> Platform:
+        """This runs the project's compilers."""
         found = [platform_of(group["compiler"], group["parameters"]) for group in self._compiles]
-        return all(platform.elf for platform in found or [this_platform()])
+        return Platform(self.cross, all(platform.elf for platform in found or [this_platform()]))
 
-    def linked_targets(self, under: Path | None = None) -> list[LinkedTarget]:
-        """A library that has the name of a program goes by `lib` and that name."""
-        rows = [row for row in self._defined(under) if row["type"] in _KINDS]
-        programs = {row["name"] for row in rows if row["type"] == "executable"}
-        targets = []
-        for row in rows:
-            name, kind = row["name"], _KINDS[row["type"]]
-            if kind == "module":
-                name = _PYTHON_TAG.sub("", name)
-            if kind != "executable" and name in programs:
-                name = f"lib{name}"
-            targets.append(
-                LinkedTarget(name, kind, os.path.relpath(row["filename"][0], self.build))
-            )
-        return targets
-
-    def archives(self, under: Path | None = None) -> list[str]:
-        return [row["name"] for row in self._defined(under) if row["type"] == "static library"]
+    def targets(self, under: Path | None = None) -> dict[str, Node]:
+        """The programs and libraries defined under a source folder, by their files in the build."""
+        nodes = {}
+        for row in self._targets:
+            is_under = under in (None, self.source) or under in Path(row["defined_in"]).parents
+            if is_under and (kind := _KINDS.get(row["type"])):
+                name = _PYTHON_TAG.sub("", row["name"]) if kind == "module" else row["name"]
+                output = os.path.relpath(row["filename"][0], self.build)
+                nodes[output] = Node(kind, name)
+        return nodes
 
     def toolchain(self) -> Toolchain:
         groups = self._compiles
@@ -81,13 +66,13 @@ class Introspection:
             compilers=tuple(sorted({tuple(group["compiler"]) for group in groups})),
             flags=tuple(sorted({flag for group in groups for flag in group["parameters"]})),
             cross=self.cross,
-            elf=self.elf,
+            elf=self.platform.elf,
         )
 
     def tests(self) -> list[Test]:
         names = {
-            str(self.build / target.output): f"{{target:{target.name}}}"
-            for target in self.linked_targets()
+            str(self.build / output): f"{{target:{name}}}"
+            for output, name in target_names(self.targets()).items()
         }
         tests = []
         for test in (*self._read("intro-benchmarks"), *self._read("intro-tests")):
@@ -99,7 +84,7 @@ class Introspection:
         return tests
 
     def add_run_target(self, name: str) -> None:
-        """`meson compile` and editors know only the targets that are listed here."""
+        """List a target of ours, because `meson compile` and editors accept only listed ones."""
         if all(target["name"] != name for target in self._targets):
             lists = ("target_sources", "extra_files", "dependencies", "depends")
             self._targets.append(
@@ -118,18 +103,16 @@ class Introspection:
             write_atomically(self._folder / "intro-targets.json", json.dumps(self._targets))
 
     def _portable(self, word: str, folder: Path, names: dict[str, str]) -> str:
-        """Meson gives a test's files relative to the folder that it runs in."""
+        """A word of a test's command, with placeholders for the paths of this build folder.
+
+        Meson gives a test's files relative to `folder`, where the test runs.
+        """
         path = os.path.normpath(folder / word)
         if path in names and ("/" in word or folder == self.build):
             return names[path]
         if "../" in word and os.path.exists(path):
             word = path
         return word.replace(str(self.build), "{build}")
-
-    def _defined(self, under: Path | None) -> list[dict[str, Any]]:
-        if under in (None, self.source):
-            return self._targets
-        return [row for row in self._targets if under in Path(row["defined_in"]).parents]
 
     def _read(self, name: str) -> Any:
         return json.loads(decode((self._folder / f"{name}.json").read_bytes()))

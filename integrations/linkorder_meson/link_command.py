@@ -5,7 +5,9 @@ import contextlib
 import os
 from pathlib import Path
 
-from linkorder.build.rules import SELF_COMMAND, BuildRules
+from linkorder.build.graph import target_names
+from linkorder.build.platforms import Platform
+from linkorder.build.rules import BuildRules
 from linkorder.cli import main
 from linkorder.link.command import LinkCommand
 from linkorder_meson.introspection import Introspection
@@ -24,21 +26,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     words: list[str] = arguments.command
     introspection = Introspection(Path.cwd())
-    plan = BuildRules(arguments.config, introspection.build, cross=introspection.cross)
-    names = {Path(target.output): target.name for target in introspection.linked_targets()}
+    rules, graph = BuildRules(arguments.config, introspection.build), introspection.targets()
     output = LinkCommand.parse(words).output
-    if output not in names:
+    name = target_names(graph).get(str(output))
+    if name is None:
         os.execvp(words[0], words)
 
-    plan.state.mkdir(exist_ok=True)
+    rules.state.mkdir(exist_ok=True)
     with contextlib.suppress(FileExistsError):  # Only the first link reports.
-        (plan.state / "meson-reported").touch(exist_ok=False)
-        plan.report_unmatched(list(names.values()), introspection.archives())
-    target = plan.target(names[output])
+        (rules.state / "meson-reported").touch(exist_ok=False)
+        rules.report_mistakes(graph)
+    # The compiler mustn't be asked for its platform: it is the script that runs this command.
+    target = rules.target(name, Platform(introspection.cross))
     if target is None:
         os.execvp(words[0], words)
-    status = main([*target.launcher[len(SELF_COMMAND) :], *words])
+    status = main(["link", *target.options, "--", *words])
     if status == 0 and target.ordered:
-        # Ninja doesn't know of the profile. In a build folder that is kept, it must link again.
+        # Ninja doesn't know that the link depends on the profile. An old date makes every later
+        # build in this folder link again, so that it can't miss a new profile.
         os.utime(output, (_LONG_AGO, _LONG_AGO))
     return status

@@ -15,7 +15,7 @@ from linkorder.support.files import decode, write_atomically
 
 FILE_NAME = "build.ninja"
 MARK = "# linkorder: "
-"""Starts the first line of an edited file."""
+"""The start of the comments that we put at the top of the file, one for each edit."""
 
 _EDGE = re.compile(r"build ((?:[^$:]|\$.)+): (\S+)")
 _PATH = re.compile(r"(?:[^$ ]|\$.)+")
@@ -87,13 +87,13 @@ class Manifest:
             self.edges |= dict.fromkeys(edge.outputs, edge)
 
     def allow_missing(self, paths: Iterable[str]) -> None:
-        """Ninja then takes such a file's absence for a change, where it would stop."""
+        """Make Ninja treat these files as changed when they are missing, and not stop."""
         for path in paths:
             if path not in self.edges:
                 self.add(f"build {path}: phony")
 
     def mark(self, label: str) -> bool:
-        """Note an edit. False if it has been made already."""
+        """Note in the file that the edit called `label` is being made. False if it was already."""
         line = MARK + ascii(label)
         if any(statement.head == line for statement in self._statements):
             return False

@@ -9,7 +9,13 @@ import shlex
 from pathlib import Path
 
 from linkorder.build.platforms import this_platform
-from linkorder.build.rules import COMPILE_FLAGS, NOT_ELF, SELF_COMMAND, write_if_changed
+from linkorder.build.rules import (
+    COMPILE_FLAGS,
+    NOT_ELF,
+    SELF_COMMAND,
+    write_if_changed,
+    write_script,
+)
 from linkorder.config import find_config, load_config
 from linkorder.errors import UsageError
 from linkorder.link.history import STATE_FOLDER
@@ -23,9 +29,10 @@ EXAMPLES = """
 _COMPILERS = {"c": ("CC", "cc"), "cpp": ("CXX", "c++")}
 
 # A native file's `c_args` and `c_link_args` would displace the user's CFLAGS and LDFLAGS, so it
-# names a script as the compiler. Only the links of the build itself go on to Python.
+# names this script as the compiler. The script starts Python only for a link, and only once
+# build.ninja exists, which leaves out Meson's own checks. If the project has opted in, build.ninja
+# starts with our mark and has launchers already.
 _SCRIPT = """\
-#!/bin/sh
 set -f
 default={default}
 compiler=${{{variable}:-$default}}
@@ -38,7 +45,7 @@ done
 [ "${{compiles-}}" ] && exec $compiler "$@" {flags}
 [ -f {manifest} ] && read -r line <{manifest} && [ "${{line#{mark}}}" = "$line" ] &&
   exec {launcher} -- $compiler "$@"
-exec $compiler "$@"
+exec $compiler "$@"\
 """
 
 
@@ -65,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         for language, (variable, default) in _COMPILERS.items():
             script = folder / f"linkorder-{language}"
-            write_if_changed(script, _script(config, variable, default), executable=True)
+            write_script(script, _script(config, variable, default))
             lines.append(f"{language} = ['{script}']\n")
     path = folder / "linkorder.ini"
     write_if_changed(path, "".join(lines))

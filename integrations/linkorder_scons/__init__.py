@@ -3,8 +3,9 @@
     import linkorder_scons
     linkorder_scons.generate(env)
 
-This module, graph.py and hook.py run inside SCons. `linkorder build` may load them into a Python
-that has SCons and nothing else, so they ask `linkorder scons-plan` for whatever needs linkorder.
+adapter.py and rules_command.py run in linkorder's process, and the other modules inside SCons.
+`linkorder build` may load those into a Python that has SCons and nothing else, so they run
+`linkorder scons-rules` for whatever needs linkorder.
 """
 
 import os
@@ -22,11 +23,15 @@ def generate(env: Any, config: Any = None, *, cross: bool = False) -> None:
     if config is None:
         folders = [folder.abspath for folder in env.Dir(".").srcnode().get_all_rdirs()]
         holding = (path for path in folders if os.path.exists(f"{path}/linkorder.yaml"))
-        option = f"--near={next(holding, folders[0])}"
+        choice = hook.Choice(None, next(holding, folders[0]), cross)
     else:
-        option = f"--config={env.File(config).srcnode().rfile().abspath}"
-    env[hook.CHOICE_VARIABLE] = hook.Choice(option, cross)
-    hook.install()
+        choice = hook.Choice(env.File(config).srcnode().rfile().abspath, None, cross)
+    env[hook.CHOICE_VARIABLE] = choice
+    if hook.current is None:
+        from linkorder.build.rules import SELF_COMMAND
+
+        hook.current = hook.Hook(SELF_COMMAND, env.Dir("#").abspath)
+    hook.current.attach(env)
 
 
 def exists(env: Any) -> bool:

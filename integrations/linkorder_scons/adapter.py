@@ -8,7 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from linkorder.build.adapter import Adapter, Inventory, Project, Target, Toolchain
+from linkorder.build.adapter import Adapter, Inventory, Project, Toolchain
+from linkorder.build.graph import Graph, Node
+from linkorder.build.platforms import Platform, platform_of
 from linkorder.build.rules import SELF_COMMAND, write_if_changed
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
@@ -26,10 +28,10 @@ spec = spec_from_file_location("linkorder_scons", {package!a})
 sys.modules[spec.name] = module_from_spec(spec)
 spec.loader.exec_module(sys.modules[spec.name])
 
-from linkorder_scons import hook
+from linkorder_scons import everywhere
 
-hook.enable_everywhere({command!a}, {build!a}, {config!a})
-del hook, spec, module_from_spec, spec_from_file_location
+everywhere.enable({command!a}, {build!a}, {config!a})
+del everywhere, spec, module_from_spec, spec_from_file_location
 {loading}
 # SCons copies these globals over its own, which another site_init.py may have just changed.
 globals().update(vars(SCons.Script))
@@ -41,7 +43,7 @@ class SConsAdapter(Adapter):
     project_files = ("SConstruct", "Sconstruct", "sconstruct", "SConstruct.py", "sconstruct.py")
 
     def __init__(self) -> None:
-        self.commands = {"scons-plan": "linkorder_scons.plan_command"}
+        self.commands = {"scons-rules": "linkorder_scons.rules_command"}
 
     def default_build(self, source: Path) -> Path:
         """The project decides where its outputs go. The build folder only holds our own files."""
@@ -66,8 +68,16 @@ class SConsAdapter(Adapter):
     def inventory(self, source: Path, scratch: Path, arguments: tuple[str, ...] = ()) -> Inventory:
         """SCons has no notion of a test."""
         project = Project(source, scratch.resolve(), scratch / "unused.yaml", arguments)
-        kinds = _ask(project, LIST_VARIABLE, capture=True)
-        return Inventory([Target(name, kind) for name, kind in sorted(kinds.items())])
+        return Inventory(read_graph(_ask(project, LIST_VARIABLE, capture=True)))
+
+
+def read_graph(nodes: dict[str, dict[str, Any]], cross: bool = False) -> Graph:
+    """The graph that `graph.describe` wrote inside SCons. `cross` overrides what compilers say."""
+    graph = {}
+    for key, fields in nodes.items():
+        found = platform_of(*fields.pop("linker")) if "linker" in fields else Platform()
+        graph[key] = Node(**fields, platform=found._replace(cross=found.cross or cross))
+    return graph
 
 
 def _answer_file(project: Project) -> Path:
@@ -107,7 +117,10 @@ def _run_scons(project: Project, environment: Mapping[str, str], *, capture: boo
 
 
 def _displaced_sites(arguments: tuple[str, ...]) -> tuple[str, list[str]]:
-    """SCons takes one --site-dir. Returns code that loads what it would have, and the rest."""
+    """Returns code that loads the site folders which SCons would have, and the other arguments.
+
+    SCons takes only one --site-dir, and loads no other site folder once it is given ours.
+    """
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--site-dir")
     parser.add_argument("--no-site-dir", dest="site_dir", action="store_const", const="")

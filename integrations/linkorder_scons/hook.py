@@ -1,259 +1,256 @@
 """Applies linkorder.yaml once SCons has read every script, and so knows every target.
 
 By then a project has also finished setting its link commands, so the launcher stays in front.
+
+SCons has no callback between reading and building. Instead, the changes are made when the build
+first needs them: when it scans a file that every link requires, or when it asks for our flags.
 """
 
-import functools
 import hashlib
 import json
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import SCons.Action  # type: ignore[import-untyped]
-import SCons.Defaults  # type: ignore[import-untyped]
 import SCons.Errors  # type: ignore[import-untyped]
-import SCons.Node.Python  # type: ignore[import-untyped]
 import SCons.Script  # type: ignore[import-untyped]
 
-from linkorder_scons import graph
-from linkorder_scons.graph import Link, Node
-from linkorder_scons.protocol import DESCRIBE_VARIABLE, DRIVEN_VARIABLE, LIST_VARIABLE
+from linkorder_scons import commands, graph
+from linkorder_scons.graph import Node
+from linkorder_scons.protocol import DRIVEN_VARIABLE
 
 CHOICE_VARIABLE = "LINKORDER"
+TRAIN_ALIAS = "linkorder-train"
 # SCons gives its commands an almost empty environment. The launcher needs these of the user's.
 _PASSED_ON = re.compile(r"LINKORDER_\w+|HOME|PYTHONPATH|TMPDIR|XDG_CACHE_HOME|NO_COLOR")
 
 
-@dataclass(frozen=True)
-class Choice:
-    """What `generate` asked for."""
+class Choice(NamedTuple):
+    """The arguments of `generate`."""
 
-    config_option: str
+    config: str | None
+    near: str | None = None
+    """Without `config`, the YAML is looked for from this folder up."""
     cross: bool = False
 
 
-@dataclass(frozen=True)
-class Everywhere:
-    """What `linkorder build` asks for. It overrides the project."""
+@dataclass
+class _Launcher:
+    """The `text` that goes in front of one link, in the command that `variable` holds."""
 
-    command: Sequence[str]
-    build: str
-    choice: Choice
+    variable: str
+    text: str
+    version: str
+    inputs: list[str]
+    build_writes_inputs: bool
+    """The link trains its own profile, or another target makes one of the inputs."""
+    _digest: str = ""
 
+    def signature(self) -> str:
+        """A digest of our version and of the contents of the YAML and the profiles.
 
-_everywhere: list[Everywhere] = []
-
-
-def enable_everywhere(command: Sequence[str], build: str, config: str) -> None:
-    _everywhere[:] = [Everywhere(command, build, Choice(f"--config={config}"))]
-    install()
-
-
-@functools.cache
-def install() -> None:
-    """SCons has no hook between reading and building, so its build step is wrapped."""
-    build_targets = SCons.Script.Main._build_targets
-    apply_once = functools.cache(_apply)  # `--interactive` builds many times.
-
-    def apply_and_build(fs: Any, options: Any, *rest: Any) -> Any:
-        if not options.clean:
-            apply_once(fs)
-        return build_targets(fs, options, *rest)
-
-    SCons.Script.Main._build_targets = apply_and_build
+        SCons asks before the link, and again afterwards for the value that it stores. So a link
+        that has trained a profile, and used it, isn't repeated by the next build.
+        """
+        if self.build_writes_inputs or not self._digest:
+            digest = hashlib.sha256(self.version.encode())
+            for path in map(Path, self.inputs):
+                digest.update(hashlib.sha256(path.read_bytes() if path.is_file() else b"").digest())
+            self._digest = digest.hexdigest()
+        return self._digest
 
 
-def _apply(fs: Any) -> None:
-    files = list(graph.built_files(fs))
-    links = graph.find_links(files)
-    if path := os.environ.get(LIST_VARIABLE):
-        _answer(path, {link.name: link.kind for link in links})
+class Hook:
+    """linkorder's part in one run of SCons."""
 
-    groups: dict[Choice, list[Link]] = {}
-    for link in links:
-        if choice := _choice_for(link):
-            groups.setdefault(choice, []).append(link)
-    if _everywhere and not groups:  # The entries still have to be reported.
-        groups[_everywhere[0].choice] = []
-    archives = graph.find_archives(files)
-    plans = [(group, _ask(fs, choice, group, archives)) for choice, group in groups.items()]
-    if path := os.environ.get(DESCRIBE_VARIABLE):
-        opted_in = any(CHOICE_VARIABLE in link.node.get_build_env() for link in links)
-        _answer(path, _describe(files, [plan for _, plan in plans]) | {"opted_in": opted_in})
-    for group, plan in plans:
-        _follow(plan, group)
-    if plans:
-        _add_train_target(fs, plans)
+    def __init__(self, command: Sequence[str], build: str, override: Choice | None = None) -> None:
+        """`command` runs linkorder. `override` is for every target, whatever the project asks."""
+        self._command, self._build, self._override = command, build, override
+        self._lock = threading.RLock()
+        self._is_applied = False
+        self._error: Exception | None = None
+        self._flags: dict[str, list[str]] = {}
+        self._launchers: dict[str, _Launcher] = {}
+        self._train_alias: Node = None
+        self._train_script = ""
 
+    def attach(self, env: Any) -> None:
+        """Have the changes made before any target of `env`, or of its later clones, is built."""
+        if self._override:  # everywhere.py sees to it.
+            return
+        self._add_flags(env)
+        env.AppendUnique(
+            PROGEMITTER=[self._emit], SHLIBEMITTER=[self._emit], LDMODULEEMITTER=[self._emit]
+        )
+        if self._train_alias is None:
+            self.add_train_alias(env)
+            # Under --implicit-cache SCons may skip the scanner, but it still expands `varlist`.
+            self._ready = env.Command(
+                "#.linkorder/scons-ready",
+                [],
+                env.Action(_create_file, None, varlist=[commands.FLAGS_VARIABLE]),
+                target_scanner=env.Scanner(self._scan),
+            )
+            env.NoCache(self._ready)
+            env.Requires([env.Dir("#"), self._train_alias], self._ready)
 
-def _choice_for(link: Link) -> Choice | None:
-    own: Choice | None = link.node.get_build_env().get(CHOICE_VARIABLE)
-    if _everywhere:
-        return Choice(_everywhere[0].choice.config_option, bool(own and own.cross))
-    return own
+    def add_train_alias(self, env: Any) -> None:
+        def train(target: list[Node], source: list[Node], env: Any) -> int:
+            sys.stdout.flush()
+            return subprocess.call([self._train_script]) if self._train_script else 0
 
+        if self._train_alias is None:
+            self._train_alias = env.Alias(TRAIN_ALIAS, [], env.Action(train, "Training"))
+            env.AlwaysBuild(self._train_alias)
 
-def _ask(fs: Any, choice: Choice, links: list[Link], archives: list[str]) -> dict[str, Any]:
-    if _everywhere:
-        command, build = _everywhere[0].command, _everywhere[0].build
-    else:
-        from linkorder.build.rules import SELF_COMMAND
+    def apply(self, env: Any) -> None:
+        """Make the changes, unless they have been made. Several build threads may call this."""
+        if SCons.Script.sconscript_reading or env.GetOption("clean"):
+            return
+        with self._lock:
+            if not self._is_applied:
+                self._is_applied = True
+                try:
+                    files = graph.built_files(env)
+                    for answer in self.ask(files):
+                        self._make_changes(env, answer, files)
+                except SCons.Errors.StopError as error:
+                    self._error = error  # Under --keep-going, no other target may go ahead.
+            if self._error:
+                raise self._error
 
-        command, build = SELF_COMMAND, fs.Top.abspath
-    question = {
-        "archives": archives,
-        "links": [
-            {
-                "name": link.name,
-                "output": link.node.abspath,
-                "linker": graph.expand(link.node, f"${link.linker_variable}"),
-                "flags": graph.expand(link.node, f"${link.linker_variable}FLAGS"),
-                "path": _search_path(link.node),
-            }
-            for link in links
-        ],
-    }
-    options = [f"--build={build}", choice.config_option, *["--cross"] * choice.cross]
-    sys.stdout.flush()
-    result = subprocess.run(
-        [*command, "scons-plan", *options],
-        input=json.dumps(question).encode(),
-        stdout=subprocess.PIPE,
-    )
-    if result.returncode != 0:
-        raise SCons.Errors.StopError("linkorder can't be enabled; its message is above.")
-    plan: dict[str, Any] = json.loads(result.stdout)
-    return plan
+    def ask(self, files: dict[str, Node]) -> list[dict[str, Any]]:
+        """The answer of `linkorder scons-rules` for each YAML that applies to these files."""
+        nodes = {key: graph.describe(node) for key, node in files.items()}
+        groups: dict[Choice, list[str]] = {}
+        for key, node in files.items():
+            own = node.get_build_env().get(CHOICE_VARIABLE)
+            choice = (
+                self._override._replace(cross=bool(own and own.cross)) if self._override else own
+            )
+            if choice and "linker" in nodes[key]:
+                groups.setdefault(choice, []).append(key)
+        if self._override and not groups:  # Its entries still have to be reported as unmatched.
+            groups[self._override] = []
+        answers = []
+        for choice, links in groups.items():
+            question = {**choice._asdict(), "build": self._build, "nodes": nodes, "links": links}
+            sys.stdout.flush()
+            result = subprocess.run(
+                [*self._command, "scons-rules"],
+                input=json.dumps(question).encode(),
+                stdout=subprocess.PIPE,
+            )
+            if result.returncode != 0:
+                raise SCons.Errors.StopError("linkorder can't be enabled; its message is above.")
+            answers.append(json.loads(result.stdout))
+        return answers
 
+    def _make_changes(self, env: Any, answer: dict[str, Any], files: dict[str, Node]) -> None:
+        for key, flags in answer["flags"].items():
+            self._flags[key] = flags
+            self._add_flags(files[key].get_build_env())
+            if graph.link_variable(files[key]):
+                self._edit_link_command(files[key])
+        for key, target in answer["targets"].items():
+            self._launch(files[key], target)
+        # A train command may run any program of the build, by its path.
+        defaults = SCons.Script.DEFAULT_TARGETS or [files[key] for key in answer["links"]]
+        env.Depends(self._train_alias, [*defaults, *map(files.get, answer["training_needs"])])
+        self._train_script = answer["train_script"]
 
-def _follow(plan: dict[str, Any], links: list[Link]) -> None:
-    """The plan has one target, or None, for each link."""
-    pairs = [(link, target) for link, target in zip(links, plan["targets"], strict=True) if target]
-    flags: dict[Node, list[str]] = {}
-    for purpose in ("ordered", "pgo"):
-        for node in graph.compiles_inside(link for link, target in pairs if target[purpose]):
-            flags.setdefault(node, []).extend(plan["compile"][purpose])
-    for node, words in flags.items():
-        _append(node, "_CCCOMCOM", words)
-    for link in links:
-        _append(link.node, f"{link.linker_variable}FLAGS", plan["link"])
-    for link, target in pairs:
-        _launch(link, target, plan)
+    def _launch(self, node: Node, target: dict[str, Any]) -> None:
+        env, variable = node.get_build_env(), str(graph.link_variable(node))
+        link = self._edit_link_command(node)
+        if not link:
+            problem = (
+                f"{target['name']}: not ordered: ${variable} has no command that uses $SOURCES"
+            )
+            if target["on_error"] == "fail":
+                raise SCons.Errors.StopError(f"linkorder: {problem}.")
+            print(f"linkorder: warning: {problem}", file=sys.stderr)
+            return
+        words = [target["script"]]
+        linker = " ".join(graph.expand(node, f"${variable.removesuffix('COM')}"))
+        if any(re.match(r"\w+=", text) for text in (link, linker)):
+            words.append("env")  # The shell reads NAME=VALUE only at the start of a command.
+        generated = [file for file in map(node.fs.File, target["inputs"]) if file.has_builder()]
+        self._launchers[node.abspath] = _Launcher(
+            variable,
+            commands.quote(words),
+            target["version"],
+            target["inputs"],
+            build_writes_inputs=target["untrained"] or bool(generated),
+        )
+        self._add_flags(env)
+        env.AppendUnique(SHELL_ENV_GENERATORS=[self._shell_environment])
+        env.Depends(node, generated)
 
+        # A cache hit runs no launcher, so it trains nothing and leaves no link history.
+        is_training = DRIVEN_VARIABLE in os.environ or TRAIN_ALIAS in SCons.Script.BUILD_TARGETS
+        if is_training or target["untrained"]:
+            env.NoCache(node)
+        if is_training and not target["has_history"]:
+            env.AlwaysBuild(node)
 
-def _append(node: Node, variable: str, words: list[str]) -> None:
-    if words:
-        ours = graph.literal_words(node, "_LINKORDER_FLAGS", words)
-        own = node.get_build_env().get(variable, "")
-        graph.override(node, _LINKORDER_OWN=own, **{variable: f"$_LINKORDER_OWN {ours}"})
+    def _edit_link_command(self, node: Node) -> str:
+        """Returns the text of the link in the node's command, or nothing if it has none."""
+        env, variable = node.get_build_env(), str(graph.link_variable(node))
+        name = f"LINKORDER_BEFORE_{variable}"
+        env[name] = self._launcher_for(variable)
+        env[variable], link = commands.add_launcher(env[variable], name)
+        return link
 
+    def _add_flags(self, env: Any) -> None:
+        env[commands.FLAGS_VARIABLE] = self._expand_flags
+        commands.add_flags_variable(env)
 
-def _launch(link: Link, target: dict[str, Any], plan: dict[str, Any]) -> None:
-    node, env = link.node, link.node.get_build_env()
-    # `$(` and `$)` keep the path out of the signature, so that other checkouts share a cache.
-    launcher = f"$( {graph.literal_words(node, '_LINKORDER_LAUNCHER', [target['script']])} $)"
-    command = graph.with_launcher(link, env[link.variable], launcher)
-    if command is None:
-        problem = f"{link.name}: not ordered: ${link.variable} has no command that uses $SOURCES"
-        if target["on_error"] == "fail":
-            raise SCons.Errors.StopError(f"linkorder: {problem}.")
-        print(f"linkorder: warning: {problem}", file=sys.stderr)
-        return
-    passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-    environment = {**passed, **env["ENV"], "PATH": _search_path(node)}
-    graph.override(node, ENV=environment, **{link.variable: command})
+    # SCons calls the methods below.
 
-    inputs = [node.fs.File(path) for path in target["inputs"]]
-    stamp = _Stamp(target["stamp"], [file.abspath for file in inputs if not file.has_builder()])
-    env.Depends(node, [stamp.node, *(file for file in inputs if file.has_builder())])
-    node.attributes.linkorder_stamp = stamp if target["untrained"] else None
-    node.get_executor().add_post_action(_AFTER_LINK)
+    def _emit(self, target: list[Node], source: list[Node], env: Any) -> tuple[Any, Any]:
+        if not target[0].name.startswith("conftest"):  # Configure builds these straight away.
+            env.Requires(target, self._ready)
+        return target, source
 
-    # A cache hit runs no launcher: nothing would be trained, or noted for training to find.
-    training = DRIVEN_VARIABLE in os.environ or plan["train"]["name"] in SCons.Script.BUILD_TARGETS
-    if training or target["untrained"]:
-        node.set_nocache()
-    if training and not target["recorded"]:
-        node.set_always_build()
+    def _scan(self, node: Node, env: Any, path: Any) -> list[Node]:
+        self.apply(env)
+        return []
 
+    def _expand_flags(self, target: Any, source: Any, env: Any, for_signature: bool) -> str:
+        self.apply(env)
+        key = _key(target)
+        flags = commands.quote(self._flags.get(key, ()))
+        if for_signature and key in self._launchers:
+            return f"{flags} {self._launchers[key].signature()}"
+        return flags
 
-class _Stamp:
-    """Stands for our version and the content of a link's inputs, which may be missing."""
+    def _launcher_for(self, variable: str) -> Callable[..., str]:
+        def expand(target: Any, source: Any, env: Any, for_signature: bool) -> str:
+            # Its path stays out of the signature, so that other checkouts can share a cache.
+            launcher = None if for_signature else self._launchers.get(_key(target))
+            return launcher.text if launcher and launcher.variable == variable else ""
 
-    def __init__(self, version: str, paths: list[str]) -> None:
-        self._version, self._paths = version, paths
-        self.node = SCons.Node.Python.Value(self._digest(), name="linkorder settings")
+        return expand
 
-    def refresh(self) -> None:
-        self.node.get_ninfo().csig = self._digest()
-
-    def _digest(self) -> str:
-        digest = hashlib.sha256(self._version.encode())
-        for path in map(Path, self._paths):
-            digest.update(hashlib.sha256(path.read_bytes() if path.is_file() else b"").digest())
-        return digest.hexdigest()
-
-
-def _after_link(target: list[Node], source: list[Node], env: Any) -> None:
-    """A link that trained has used its new profile, and needn't be repeated for it."""
-    if stamp := target[0].attributes.linkorder_stamp:
-        stamp.refresh()
-
-
-_AFTER_LINK = SCons.Action.Action(_after_link, None)
-
-
-def _add_train_target(fs: Any, plans: list[tuple[list[Link], dict[str, Any]]]) -> None:
-    train = plans[0][1]["train"]
-    needed = [
-        link.node
-        for links, plan in plans
-        for link, target in zip(links, plan["targets"], strict=True)
-        if target and target["in_training"]
-    ]
-    # A train command may run any program of the build, by its path.
-    everything = [link.node for links, _ in plans for link in links]
-    needed += SCons.Script.DEFAULT_TARGETS or everything
-
-    def run(target: list[Node], source: list[Node], env: Any) -> int:
-        sys.stdout.flush()
-        return subprocess.call(train["command"]) if any(plan["elf"] for _, plan in plans) else 0
-
-    env = SCons.Defaults.DefaultEnvironment(tools=[])
-    env.AlwaysBuild(env.Alias(train["name"], needed, SCons.Action.Action(run, "Training")))
-
-
-def _describe(files: list[Node], plans: list[dict[str, Any]]) -> dict[str, Any]:
-    compilers, flags = set(), set()
-    if any(plan["wants_pgo"] for plan in plans):
-        for node in files:
-            if language := graph.language_of(node):
-                shared = "SH" * bool(getattr(node.attributes, "shared", False))
-                compiler = "CC" if language == "C" else "CXX"
-                compilers.add(tuple(graph.expand(node, f"${shared}{compiler}")))
-                flags.update(graph.expand(node, f"${shared}{language}FLAGS ${shared}CCFLAGS"))
-    return {
-        "compilers": sorted(compilers),
-        "flags": sorted(flags),
-        "cross": any(plan["cross"] for plan in plans),
-        "elf": all(plan["elf"] for plan in plans),
-    }
-
-
-def _answer(path: str, answer: object) -> None:
-    """The adapter wanted this, and no build."""
-    Path(path).write_text(json.dumps(answer))
-    sys.exit(0)
+    def _shell_environment(self, env: Any, target: Any, source: Any, variables: Any) -> Any:
+        if _key(target) not in self._launchers:
+            return variables
+        passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        return {**passed, **variables, "PATH": graph.search_path(target[0])}
 
 
-def _search_path(node: Node) -> str:
-    """The project's PATH, then the user's for the programs that `train` commands run."""
-    own = node.get_build_env()["ENV"].get("PATH", [])
-    folders = [own] if isinstance(own, str) else list(map(str, own))
-    return os.pathsep.join([*folders, *os.get_exec_path()])
+def _key(targets: Any) -> str:
+    return str(targets[0].abspath) if targets else ""
+
+
+def _create_file(target: list[Node], source: list[Node], env: Any) -> None:
+    Path(target[0].abspath).touch()
+
+
+current: Hook | None = None

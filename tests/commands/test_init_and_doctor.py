@@ -2,6 +2,7 @@ import pytest
 
 from commands.small_project import YAML, link_app, make_project
 from linkorder.build import adapter
+from linkorder.build.graph import Node
 from linkorder.build.starter import draft_config
 from linkorder.config import load_config
 from linkorder.doctor.project import check_project
@@ -73,7 +74,7 @@ def test_init_writes_through_no_link(tmp_path):
 def test_names_and_arguments_stay_text(tmp_path):
     awkward = ["null", "1.10", "a: b", "#x", "é\"'\\", "two\nlines", "*", "|", "<<", "$HOME"]
     tests = [adapter.Test(name, (f"{{target:{name}}}", *awkward, ""), tmp_path) for name in awkward]
-    targets = [adapter.Target(name, "executable") for name in [*awkward, "eleventh"]]
+    targets = {name: Node("executable", name) for name in [*awkward, "eleventh"]}
     text = draft_config(adapter.Inventory(targets, tests), tmp_path).text
     write(tmp_path, {"linkorder.yaml": text})
     loaded = load_config(tmp_path / "linkorder.yaml").targets

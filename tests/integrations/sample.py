@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 
+from linkorder.build.graph import target_names
 from support import LINKORDER, QEMU, assert_placed, layout, run, write
 
 DRIVERS = {
@@ -204,6 +205,12 @@ def _is_built(path):
         return False
     with open(path, "rb") as file:
         return file.read(4) == b"\x7fELF" and not os.path.islink(path)
+
+
+def linked_targets(inventory):
+    """(name, kind) of each, sorted."""
+    names = target_names(inventory.graph)
+    return sorted((name, inventory.graph[key].kind) for key, name in names.items())
 
 
 def has_function_sections(site, source):

@@ -1,6 +1,7 @@
 """What every build system does alike. sample.py says how to add one."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from sample import (
@@ -91,6 +92,26 @@ def test_yaml_profile_and_order_file_relink_and_nothing_else_does(site, driver):
         assert rebuild() == {app.name}
         site.assert_app_works(order)
     assert rebuild() == set()
+
+
+def test_a_profile_that_one_build_folder_trains_is_noticed_by_another(site, driver):
+    site.create(APP_CONFIG.replace("fail", "warn"), opted_in=True)
+    waiting = replace(site, build=site.build.with_name("other"))
+    driver.configure(waiting)
+    driver.build(waiting, env={"LINKORDER_TRAIN_LATER": "1"})
+    waiting.assert_app_is_plain()
+    assert not (site.source / "profiles").exists()
+
+    driver.configure(site)
+    driver.build(site)
+    driver.build(waiting)
+    waiting.assert_app_works()
+    assert site.app_runs() == 1
+
+    # No build has run here since the one that trained the profile.
+    (site.source / "profiles/app.profile").unlink()
+    driver.build(site)
+    assert site.app_runs() == 2
 
 
 def test_another_version_of_linkorder_relinks(site, driver, tmp_path):

@@ -16,6 +16,7 @@ from sample import (
     USER_CONFIG,
     Site,
     has_function_sections,
+    linked_targets,
 )
 
 from linkorder_cmake import ADAPTER
@@ -281,7 +282,7 @@ def test_inventory_lists_targets_and_tests_before_there_is_a_yaml(site, tmp_path
     (site.source / "linkorder.yaml").unlink()
     (tmp_path / "scratch").mkdir()
     found = ADAPTER.inventory(site.source, tmp_path / "scratch")
-    assert [(one.name, one.kind) for one in found.targets] == [
+    assert linked_targets(found) == [
         ("app", "executable"),
         ("shapes", "shared"),
     ]

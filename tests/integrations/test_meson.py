@@ -6,7 +6,7 @@ import zlib
 
 import driver_meson as meson
 import pytest
-from sample import APP_CONFIG, APP_ORDER, SOURCES, USER_CONFIG, Site
+from sample import APP_CONFIG, APP_ORDER, SOURCES, USER_CONFIG, Site, linked_targets
 
 from linkorder.build import adapter
 from support import assert_placed, copy_example, layout, linkorder, run, write
@@ -202,7 +202,7 @@ test('two', app, args: library, workdir: meson.current_source_dir())
     (site.source / "linkorder.yaml").unlink()
     write(site.source, {"CMakeLists.txt": ""})
     inventory = adapter.find_adapter(site.source).inventory(site.source, tmp_path)
-    assert [(target.name, target.kind) for target in inventory.targets] == [
+    assert linked_targets(inventory) == [
         ("_steps", "module"),
         ("app", "executable"),
         ("libapp", "shared"),

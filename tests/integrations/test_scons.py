@@ -9,10 +9,10 @@ from pathlib import Path
 import driver_scons as scons
 import pytest
 import SCons
-from sample import APP_CONFIG, APP_ORDER, SOURCES, USER_CONFIG, Site
+from sample import APP_CONFIG, APP_ORDER, SOURCES, USER_CONFIG, Site, linked_targets
 
 from linkorder.build.adapter import find_adapter
-from support import assert_placed, copy_example, layout, run, write, write_script
+from support import addresses, assert_placed, copy_example, layout, run, write, write_script
 
 HEADER = """\
 import os
@@ -76,6 +76,37 @@ env.Program("other", ["app.c", "steps.c"])
     assert any('"-DSPACED=a b"' in line and "-ffunction-sections" in line for line in lines)
     assert {"gcc -o steps.o -c -O2 steps.c", "gcc -o other app.o steps.o -lm"} <= set(lines)
     assert site.rebuilt(lambda: site.run("scons")) == set()
+
+
+@pytest.mark.parametrize("options", [["-j2"], ["--implicit-cache"]])
+def test_opting_in_last_covers_earlier_targets_and_other_environments(site, options):
+    targets = """
+env.Program("app", "app.c", LIBS=["steps"], LIBPATH=["."])
+Environment(tools=["gcc", "ar"]).StaticLibrary("steps", "a/steps.c")
+env["LINKCOM"] += " -Wl,--defsym=late=0"
+"""
+    create(site, targets + scons.OPT_IN, opt_in="")
+    write(site.source, {"a/steps.c": SOURCES["steps.c"]})
+    site.run("scons", *options)
+    site.assert_app_works()
+    assert "late" in addresses(site.output("app"))
+    for goal in (".", "app"):
+        site.run("scons", "--question", *options, goal)
+    write(site.source, {"app.order": "step_7\nstep_0"})
+    assert site.rebuilt(lambda: site.run("scons", *options, "app")) == {"app"}
+    site.assert_app_works(["step_7", "step_0"])
+
+
+def test_opting_in_leaves_scons_itself_unchanged(site):
+    check = """
+import atexit, SCons.Script.Main
+def functions(): return {k: v for k, v in vars(SCons.Script.Main).items() if callable(v)}
+before = functions()
+atexit.register(lambda: print("unchanged:", functions() == before))
+"""
+    create(site, opt_in=check + scons.OPT_IN)
+    assert "unchanged: True" in site.run("scons").stdout
+    site.assert_app_works()
 
 
 def test_launcher_finds_the_link_in_a_longer_command(site):
@@ -189,7 +220,7 @@ env.LoadableModule("_plugin", "steps.c", LDMODULEPREFIX="", LDMODULESUFFIX=".abi
     create(site, APP + targets)
     (site.source / "linkorder.yaml").unlink()
     inventory = find_adapter(site.source).inventory(site.source, tmp_path)
-    assert [(target.name, target.kind) for target in inventory.targets] == [
+    assert linked_targets(inventory) == [
         ("_plugin", "module"),
         ("app", "executable"),
         ("shapes", "shared"),

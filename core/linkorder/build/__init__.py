@@ -1,5 +1,8 @@
 """Building whole projects, through adapters for their build systems.
 
-adapter.py is what an adapter implements, plan.py what it installs in a build, and stages.py
-what `linkorder build` does with it.
+adapter.py   what an adapter implements
+graph.py     how an adapter describes a build
+rules.py     what it then has to change in that build
+stages.py    what `linkorder build` does with an adapter
+starter.py   what `linkorder init` does with one
 """

@@ -1,7 +1,7 @@
 """What `linkorder build` and `linkorder init` need from a build system.
 
 A package registers an instance of `Adapter` in the `linkorder.adapters` entry-point group.
-Every adapter is imported to be asked about a project, so it imports its build system late.
+Every adapter is imported just to ask whether a project is its own, so it must be cheap to import.
 """
 
 import os
@@ -9,14 +9,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
+from linkorder.build.graph import Graph
 from linkorder.errors import LinkOrderError, UsageError, nearest
 from linkorder.support import messages
 
 ENTRY_POINT_GROUP = "linkorder.adapters"
-
-Kind = Literal["executable", "shared", "module"]
 
 
 @dataclass(frozen=True)
@@ -27,40 +25,36 @@ class Project:
     build: Path
     config: Path
     arguments: tuple[str, ...] = ()
-    """The user's arguments for configuring."""
+    """The user's arguments for the configure step."""
     jobs: int = 1
 
 
 @dataclass(frozen=True)
 class Toolchain:
-    """What configuring found out."""
+    """The compilers and flags that the configure step chose."""
 
     compilers: tuple[tuple[str, ...], ...] = ()
     """The command of each C and C++ compiler that the project uses."""
     flags: tuple[str, ...] = ()
-    """Every compile flag that any target has, linkorder's own included or not."""
+    """Every compile flag that any target has. It may include linkorder's own."""
     cross: bool = False
     elf: bool = True
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    kind: Kind
 
 
 @dataclass(frozen=True)
 class Test:
     name: str
     command: tuple[str, ...]
-    """With `{target:NAME}` for a program of the project, and `{build}` for the build folder."""
+    """`{target:NAME}` stands for a target's file, and `{build}` for the build folder."""
     folder: Path | None = None
-    """Where it runs, unless that is in the build folder."""
+    """Where it runs, or None if that is inside the build folder."""
 
 
 @dataclass(frozen=True)
 class Inventory:
-    targets: list[Target] = field(default_factory=list)
+    """A project's targets and tests, from which `linkorder init` drafts the YAML."""
+
+    graph: Graph
     tests: list[Test] = field(default_factory=list)
 
 
@@ -77,11 +71,11 @@ class Adapter(ABC):
     project_files: tuple[str, ...]
     """A source folder with one of these is a project of this build system."""
     rank: int = 0
-    """The highest wins in a project with several build systems."""
+    """In a project with several build systems, the adapter with the highest rank is used."""
     queries: Mapping[str, Query] = {}
-    """By option, with its dashes."""
+    """Options to add to `linkorder` itself, by their names, such as `--folder`."""
     commands: Mapping[str, str] = {}
-    """Hidden commands for the adapter's own use: the name of a module like those in cli/."""
+    """Hidden commands for the adapter's own use. Each names a module like those in cli/."""
 
     def detects(self, source: Path) -> bool:
         return any((source / name).is_file() for name in self.project_files)
@@ -99,15 +93,15 @@ class Adapter(ABC):
         return os.cpu_count() or 1
 
     def advice(self, project: Project) -> str | None:
-        """What the user has to know after an ordered build."""
+        """A line to print after an ordered build, if the user has to know something."""
         return None
 
     @abstractmethod
     def configure(self, project: Project) -> Toolchain:
-        """Set the build up to follow `BuildRules(project.config, project.build)`, opted in or not.
+        """Configure the build with the changes that `rules.BuildRules` asks for.
 
-        It is called again whenever the plan's PGO flags change. With nothing changed, it must
-        leave nothing to rebuild.
+        This has to work whether or not the project has opted in. It is called again whenever the
+        rules' flags change. If nothing has changed, it must leave nothing to rebuild.
         """
 
     @abstractmethod
@@ -116,7 +110,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def inventory(self, source: Path, scratch: Path, arguments: tuple[str, ...] = ()) -> Inventory:
-        """Quietly list the linked targets and the tests. `scratch` is an empty folder."""
+        """List the targets and tests without printing anything. `scratch` is an empty folder."""
 
 
 def load_adapters() -> list[Adapter]:

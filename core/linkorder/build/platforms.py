@@ -1,4 +1,4 @@
-"""Asks a compiler what it builds for, where the build system doesn't say."""
+"""The platform that a target is built for, and how to ask a compiler for it."""
 
 import functools
 import os
@@ -15,8 +15,9 @@ _NOT_ELF = re.compile("mingw|windows|win32|cygwin|msys|apple|darwin|wasm|emscrip
 
 
 class Platform(NamedTuple):
-    cross: bool
-    elf: bool
+    cross: bool = False
+    """Its programs are for another machine, so they can't be run here."""
+    elf: bool = True
 
 
 def this_platform() -> Platform:
@@ -24,19 +25,19 @@ def this_platform() -> Platform:
 
 
 def platform_of(compiler: Sequence[str], flags: Sequence[str], path: str | None = None) -> Platform:
-    """`compiler` is a command, which is looked for in `path`."""
-    choosing = [
+    """What the `compiler` command builds for, given `flags`. It is looked for in `path`."""
+    target_flags = [
         flag
         for previous, flag in zip(["", *flags], flags, strict=False)
         if flag.startswith("--target=") or "-target" in (previous, flag)
     ]
-    return _ask((*compiler, *choosing), path or os.pathsep.join(os.get_exec_path()))
+    return _ask((*compiler, *target_flags), path or os.pathsep.join(os.get_exec_path()))
 
 
 @functools.cache
 def _ask(command: tuple[str, ...], path: str) -> Platform:
     try:
-        # Through `env`, since the command may start with an assignment.
+        # `env` also accepts a command that starts with NAME=VALUE.
         words = ["env", f"PATH={path}", *command, "-dumpmachine"]
         triple = run_tool(words, capture=True).strip()
     except ToolError:

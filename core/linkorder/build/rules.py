@@ -1,26 +1,33 @@
-"""What an adapter installs in a build: flags, a launcher and dependencies for each target."""
+"""Decides what linkorder.yaml changes in a build: flags, launchers and dependencies.
+
+An adapter describes its build as a `graph.Graph`, passes that to `BuildRules.changes`, and makes
+the changes in its build system's own way.
+"""
 
 import os
 import re
 import shlex
 import sys
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from linkorder import __version__
-from linkorder.build.flags import PgoFlags
+from linkorder.build.flags import PgoFlags, flags_file
+from linkorder.build.graph import Graph, compiled_into, target_names
+from linkorder.build.platforms import Platform
 from linkorder.config import Settings, load_config
 from linkorder.link.history import STATE_FOLDER
+from linkorder.link.stamp import reconfigure_trigger, stamp_text
 from linkorder.recorder.training import other_targets
 from linkorder.support import messages
 from linkorder.support.files import encode, write_atomically
 
 SELF_COMMAND = (sys.executable, str(Path(__file__).parent.with_name("launch.py")))
-"""Runs this linkorder, whatever the working folder and PATH."""
+"""Runs this installation of linkorder, whatever the working folder and PATH are."""
 COMPILE_FLAGS = ("-ffunction-sections",)
-"""For the C and C++ of an ordered target, and of the static and object libraries that it links."""
+"""For all the C and C++ that ends up in an ordered target."""
 TRAIN_TARGET = "linkorder-train"
 NOT_ELF = "this platform doesn't use ELF, so the build goes on unordered"
 
@@ -31,109 +38,145 @@ class TargetRules:
 
     name: str
     settings: Settings
-    launcher: tuple[str, ...]
-    """Goes before the link command."""
+    options: list[str]
+    """The options of `linkorder link`."""
     inputs: tuple[Path, ...]
-    """The link depends on these and on our version. Profiles and order files may not exist yet."""
+    """The YAML, then the profiles or the order file, which may not exist yet."""
     folder: Path
-    """For the target's own files in the build tree. Its name needs no quoting."""
+    """Holds the files below. Its path inside the build folder needs no quoting."""
 
     @property
     def ordered(self) -> bool:
         return self.settings.algorithm != "none"
 
-    def write_script(self) -> Path:
-        """The launcher as one executable file, which changes only with it or with our version."""
-        script = self.folder / "link"
-        write_if_changed(
-            script,
-            f'#!/bin/sh\n# linkorder {__version__}\nexec {shlex.join(self.launcher)} "$@"\n',
-            executable=True,
-        )
-        return script
+    @property
+    def script(self) -> Path:
+        """The program to put before the link command. The link also depends on it."""
+        return self.folder / "link"
 
-    def write_placeholder(self) -> None:
-        """Create the profile that training will write, empty, so that a build can depend on it."""
-        if self.settings.is_trained:
-            profile = self.settings.profile[0]
-            try:
-                if not profile.exists():
-                    profile.parent.mkdir(parents=True, exist_ok=True)
-                    profile.touch()
-            except OSError as error:
-                messages.warn(f"{self.name}: can't create {profile}: {error.strerror}")
+    @property
+    def stamp(self) -> Path:
+        """A file for the link to depend on in place of `inputs`. See `link/stamp.py`."""
+        return self.folder / "inputs"
 
-    def write_aliases(self, suffix: str = "") -> list[Path]:
-        """Aliases of the inputs that exist."""
-        return [write_alias(path, self.folder, suffix) for path in self.inputs if path.exists()]
+    def write_files(self) -> None:
+        command = shlex.join([*SELF_COMMAND, "link", *self.options, f"--stamp={self.stamp}", "--"])
+        # The version is there so that an upgrade changes the file, which causes a relink.
+        write_script(self.script, f'# linkorder {__version__}\nexec {command} "$@"')
+        write_if_changed(self.stamp, stamp_text(self.inputs))
 
-    def write_dependencies(self, suffix: str = "") -> list[Path]:
-        """Every file for the link to depend on: the script, the aliases, and a list of those."""
-        aliases = self.write_aliases(suffix)
-        # Losing a dependency, or gaining an old one, is no reason for a build tool to relink.
-        listing = self.folder / f"inputs{suffix}"
-        write_if_changed(listing, "".join(f"{alias.name}\n" for alias in aliases))
-        return [self.write_script(), listing, *aliases]
+
+@dataclass(frozen=True)
+class Changes:
+    """What an adapter has to change. Nodes are given by their keys in the graph."""
+
+    targets: dict[str, TargetRules]
+    """The links that go through the launcher. Their files have been written."""
+    compile_flags: dict[str, list[str]]
+    """To add to a node's flags for C and C++."""
+    link_flags: dict[str, list[str]]
+    training_needs: list[str]
+    """The links that training needs, even if the build leaves them out by default."""
+    watched: list[Path]
+    """Configure again when one of these files changes or vanishes."""
+    awaited: list[Path]
+    """Configure again when one of these files appears."""
 
 
 class BuildRules:
     """One `linkorder.yaml` applied to one build folder."""
 
-    def __init__(self, config: Path, build: Path, *, cross: bool = False) -> None:
+    def __init__(self, config: Path, build: Path) -> None:
         self.config = load_config(config)
         self.build = Path(os.path.abspath(build))
         self.state = self.build / STATE_FOLDER
-        self.cross = cross
         entries = self.config.targets.values()
         self.wants_pgo = any(settings.pgo for settings in entries)
-        self.pgo = PgoFlags.load(self.build) if self.wants_pgo else PgoFlags()
-        self.named_in_commands = {name for settings in entries for name in other_targets(settings)}
+        self._named_in_commands = {name for entry in entries for name in other_targets(entry)}
 
-    def target(self, name: str) -> TargetRules | None:
-        """None for a target to leave alone."""
+    def changes(self, graph: Graph, own: Collection[str] | None = None) -> Changes:
+        """`own` has the keys of the nodes that the YAML is for. By default it is for them all."""
+        targets = {}
+        for key, name in target_names(_subgraph(graph, own)).items():
+            if target := self.target(name, graph[key].platform):
+                target.write_files()
+                targets[key] = target
+
+        pgo = PgoFlags.load(self.build) if self.wants_pgo else PgoFlags()
+        compile_flags: dict[str, list[str]] = {}
+        for flags, links in [
+            (COMPILE_FLAGS, [key for key, target in targets.items() if target.ordered]),
+            (pgo.compile, [key for key, target in targets.items() if target.settings.pgo]),
+        ]:
+            for key in compiled_into(graph, links if flags else ()):
+                compile_flags.setdefault(key, []).extend(flags)
+
+        inputs = {self.config.path, reconfigure_trigger(self.state), *_installation_files()}
+        inputs.update(path for target in targets.values() for path in target.inputs)
+        if pgo.compile:
+            inputs.add(flags_file(self.build))
+        return Changes(
+            targets,
+            compile_flags,
+            link_flags=dict.fromkeys(target_names(graph), pgo.link) if pgo.link else {},
+            training_needs=[
+                key
+                for key, target in targets.items()
+                if target.settings.train or target.name in self._named_in_commands
+            ],
+            watched=sorted(path for path in inputs if path.exists()),
+            awaited=sorted(path for path in inputs if not path.exists()),
+        )
+
+    def target(self, name: str, platform: Platform) -> TargetRules | None:
+        """The rules for one link, or None if it is to be left alone."""
         config, settings = self.config.path, self.config.settings_for(name)
+        if not platform.elf or (settings is None and name not in self._named_in_commands):
+            return None
         if settings is None:
-            if name not in self.named_in_commands:
-                return None
-            # Training finds `{target:NAME}` through the record that the launcher leaves.
+            # It isn't ordered, but training looks `{target:NAME}` up in the link history, which
+            # only the launcher writes.
             config, settings = self.state / "unordered.yaml", Settings(algorithm="none")
             write_if_changed(config, 'targets:\n  "*":\n    algorithm: none\n')
         options = [f"--config={config}", f"--target={name}", f"--state-dir={self.state}"]
-        return TargetRules(
-            name,
-            settings,
-            launcher=(*SELF_COMMAND, "link", *options, *["--cross"] * self.cross, "--"),
-            inputs=(config, *settings.files()),
-            folder=self.state / "targets" / _plain_name(name, name),
-        )
+        if platform.cross:
+            options.append("--cross")
+        folder = self.state / "targets" / _plain_name(name, shlex.join(options))
+        return TargetRules(name, settings, options, (config, *settings.files()), folder)
 
-    def config_alias(self) -> Path:
-        return write_alias(self.config.path, self.state)
-
-    def training_needs(self, target: TargetRules) -> bool:
-        return bool(target.settings.train) or target.name in self.named_in_commands
-
-    def train_command(self) -> tuple[str, ...]:
-        """What the build's `linkorder-train` target runs, once the programs are built."""
-        return (*SELF_COMMAND, "train", "-B", str(self.build))
-
-    def report_unmatched(self, targets: Collection[str], archives: Collection[str] = ()) -> None:
-        """Warn of the entries that match none of the linked `targets`."""
-        for entry in self.config.targets:
-            if entry in archives and entry not in targets:
-                messages.warn(
-                    f"{self.config.path.name}: '{entry}' isn't linked on its own; "
-                    "give the entry to a program or shared library that uses it"
-                )
-        named_archives = [name for name in archives if name in self.config.targets]
-        for message in self.config.unmatched_entries([*targets, *named_archives]):
+    def report_mistakes(self, graph: Graph, own: Collection[str] | None = None) -> None:
+        """Tell the user of the entries that can have no effect on this build."""
+        graph = _subgraph(graph, own)
+        names = target_names(graph)
+        linked = list(names.values())
+        archives = {node.name for node in graph.values() if node.kind == "archive"}
+        misplaced = [entry for entry in self.config.targets if entry in archives - set(linked)]
+        for entry in misplaced:
+            messages.warn(
+                f"{self.config.path.name}: '{entry}' isn't linked on its own; "
+                "give the entry to a program or shared library that uses it"
+            )
+        for message in self.config.unmatched_entries(linked + misplaced):
             messages.warn(message)
+        if any(not graph[key].platform.elf and self.config.entry_for(names[key]) for key in names):
+            messages.say(NOT_ELF)
 
+    def write_train_script(self) -> Path:
+        """The program that the build's `linkorder-train` target runs once all else is built."""
+        command = shlex.join([*SELF_COMMAND, "train", "-B", str(self.build)])
+        targets = shlex.quote(str(self.state / "targets"))
+        # The folder is missing if no link has a launcher, as on a platform without ELF.
+        write_script(self.state / "train", f"test ! -d {targets} || exec {command}")
+        return self.state / "train"
 
-def installation_files() -> list[Path]:
-    """Files that change or vanish when another linkorder is installed: configure again then."""
-    # An installer may keep old modification times, but the metadata's path holds the version.
-    return [Path(__file__).parent.parent / "__init__.py", *installed_files("METADATA")]
+    def write_aliases(self, paths: Iterable[Path]) -> list[Path]:
+        """Symbolic links to `paths`, under names that need no quoting in any build file."""
+        aliases = []
+        for path in paths:
+            aliases.append(self.state / _plain_name(path.name, str(path)))
+            if not aliases[-1].is_symlink():
+                aliases[-1].symlink_to(path)
+        return aliases
 
 
 def installed_files(pattern: str) -> list[Path]:
@@ -144,22 +187,28 @@ def installed_files(pattern: str) -> list[Path]:
     return [Path(os.path.abspath(path)) for path in found if os.path.exists(path)]
 
 
-def write_if_changed(path: Path, text: str, *, executable: bool = False) -> None:
-    """Leave the modification time alone unless the text differs."""
+def write_if_changed(path: Path, text: str) -> None:
+    """Write the file unless it has this text already, so that nothing is rebuilt for it."""
     if not path.is_file() or path.read_bytes() != encode(text):
         write_atomically(path, text)
-    if executable and not os.access(path, os.X_OK):
+
+
+def write_script(path: Path, commands: str) -> None:
+    write_if_changed(path, f"#!/bin/sh\n{commands}\n")
+    if not os.access(path, os.X_OK):
         path.chmod(0o755)
 
 
-def write_alias(path: Path, folder: Path, suffix: str = "") -> Path:
-    """A symbolic link to `path`, under a name that any build file can hold."""
-    alias = folder / f"{_plain_name(path.name, str(path))}{suffix}"
-    if not alias.is_symlink():
-        folder.mkdir(parents=True, exist_ok=True)
-        alias.symlink_to(path)
-    return alias
+def _subgraph(graph: Graph, keys: Collection[str] | None) -> Graph:
+    return graph if keys is None else {key: graph[key] for key in keys}
+
+
+def _installation_files() -> list[Path]:
+    """Files that change or vanish when another version of linkorder is installed."""
+    # An installer may keep old modification times, but the metadata's path holds the version.
+    return [Path(__file__).parent.parent / "__init__.py", *installed_files("METADATA")]
 
 
 def _plain_name(name: str, identity: str) -> str:
+    """A file name that resembles `name`, needs no quoting, and differs for each `identity`."""
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:64]}-{zlib.crc32(encode(identity)):08x}"

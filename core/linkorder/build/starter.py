@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import yaml
 
-from linkorder.build.adapter import Inventory, Target, Test
+from linkorder.build.adapter import Inventory, Test
+from linkorder.build.graph import Kind, target_names
 from linkorder.support.messages import count
 
 MAX_TARGETS = 10
@@ -27,6 +28,11 @@ targets:
 """
 
 
+class Target(NamedTuple):
+    name: str
+    kind: Kind
+
+
 class Draft(NamedTuple):
     text: str
     untrained: list[str]
@@ -35,9 +41,10 @@ class Draft(NamedTuple):
 
 
 def draft_config(inventory: Inventory, source: Path) -> Draft:
-    """For a file in `source`."""
-    products = [t for t in inventory.targets if not _TEST_PROGRAM.search(t.name)]
-    products = products or inventory.targets
+    """The text of a `linkorder.yaml` that is to lie in the folder `source`."""
+    names = target_names(inventory.graph)
+    targets = sorted({Target(name, inventory.graph[key].kind) for key, name in names.items()})
+    products = [target for target in targets if not _TEST_PROGRAM.search(target.name)] or targets
     tests = {target: _tests_of(target, products, inventory.tests) for target in products}
     chosen = sorted(products, key=lambda t: (not tests[t], t.kind != "executable"))[:MAX_TARGETS]
     lines = []
@@ -51,7 +58,7 @@ def draft_config(inventory: Inventory, source: Path) -> Draft:
             lines.append('    # train: "{target} ARGUMENTS"')
         else:
             lines.append('    # train: "{target:PROGRAM_THAT_LOADS_IT} ARGUMENTS"')
-    if left := len(inventory.targets) - len(chosen):
+    if left := len(targets) - len(chosen):
         lines.append(
             f'  # Left out: {count(left, "other target")}. A glob such as "lib*" takes many.'
         )
@@ -63,7 +70,7 @@ def draft_config(inventory: Inventory, source: Path) -> Draft:
 
 
 def yaml_text(text: str) -> str:
-    """A scalar on one line that reads back as this text."""
+    """`text` as a YAML scalar on one line, quoted if it has to be."""
     style = None if re.fullmatch(r"\w[\w.+-]*", text) else '"'
     dumped = yaml.dump(text, default_style=style, allow_unicode=True, width=sys.maxsize)
     return dumped.partition("\n")[0]
@@ -78,7 +85,7 @@ def _tests_of(target: Target, products: list[Target], tests: list[Test]) -> list
 
 
 def _command(test: Test, target: Target, source: Path) -> str:
-    """Free of this checkout's path, since the file is to be committed."""
+    """The test as a `train` command. The YAML gets committed, so it holds no absolute paths."""
     root = re.compile(f"(?:{re.escape(str(source))}|{re.escape(str(source.resolve()))})(?=/|$)")
     folder = os.path.relpath(test.folder.resolve(), source.resolve()) if test.folder else "{build}"
     if test.folder is None and any(map(root.search, test.command)):

@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     adapter = find_adapter(source, None, configure_arguments, arguments.system)
     with messages.progress(f"asking {adapter.name}"), tempfile.TemporaryDirectory() as scratch:
         inventory = adapter.inventory(source, Path(scratch), configure_arguments)
-    if not inventory.targets:
+    if not any(node.is_linked for node in inventory.graph.values()):
         raise LinkOrderError(f"{source} links no executable, shared library or module")
     draft = draft_config(inventory, source)
     with open(path, "xb") as file:

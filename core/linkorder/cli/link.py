@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a .linkorder folder for generated files; default: beside the output",
     )
     parser.add_argument("--cross", action="store_true", help="never run the target")
+    parser.add_argument("--stamp", type=Path, help=argparse.SUPPRESS)  # See link/stamp.py.
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -46,4 +47,6 @@ def run(arguments: argparse.Namespace) -> int:
     from linkorder.link.launcher import Link, run_link
 
     state_root = Path(os.path.abspath(arguments.state_dir or command.output.parent / STATE_FOLDER))
-    return run_link(Link(target, config, settings, words, command, state_root, arguments.cross))
+    return run_link(
+        Link(target, config, settings, words, command, state_root, arguments.cross, arguments.stamp)
+    )

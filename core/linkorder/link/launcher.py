@@ -19,6 +19,7 @@ from linkorder.link.history import LastLink, Outcome, state_folder
 from linkorder.link.lto import without_temporaries
 from linkorder.link.plain import keep_symbols, run_plain
 from linkorder.link.stage import Stage, open_stage
+from linkorder.link.stamp import note_training
 from linkorder.link.status import TEMPORARY, code_digest_of
 from linkorder.link.steps import Request, link_for_training, link_in_order
 from linkorder.support import messages
@@ -63,8 +64,10 @@ class Link:
         command: LinkCommand,
         state_root: Path,
         cross: bool,
+        stamp: Path | None = None,
     ) -> None:
         self.target, self.config, self.settings, self.cross = target, config, settings, cross
+        self.stamp = stamp
         self.words = words
         """The command exactly as the build gave it."""
         self.command = without_temporaries(command)
@@ -177,8 +180,8 @@ def _train(link: Link, stage: Stage) -> "ProbeLink":
         raise
     except LinkOrderError as error:
         raise TrainingError(f"training failed: {error}") from error
-    # The link depends on the profile, so the profile must not look newer than the link.
-    os.utime(profile, ns=(link.config.path.stat().st_mtime_ns,) * 2)
+    if link.stamp:
+        note_training(link.stamp, profile, Path(link.history.state_root))
     return probe._replace(binary=link.output)
 
 

@@ -1,8 +1,8 @@
 # linkorder_enable([CONFIG <file>])
 #
 # Orders the targets of the current project that linkorder.yaml names, wherever they are defined.
-# Once all targets exist, `linkorder cmake-plan` is given their names and writes a script that
-# calls the functions at the end of this file.
+# Once all targets exist, they are listed for `linkorder cmake-rules`. That writes a script which
+# makes the changes, with the help of the functions at the end of this file.
 
 include_guard(GLOBAL)
 cmake_policy(VERSION 3.24)
@@ -56,45 +56,77 @@ function(_linkorder_apply)
     file(WRITE "${state}/cmake-targets.txt" "${listing}")
     get_property(config_option GLOBAL PROPERTY "_LINKORDER_CONFIG ${folder}")
     execute_process(
-      COMMAND ${command} cmake-plan "--build=${CMAKE_BINARY_DIR}" "${config_option}" ${platform}
+      COMMAND ${command} cmake-rules "--build=${CMAKE_BINARY_DIR}" "${config_option}" ${platform}
       RESULT_VARIABLE status)
     if(NOT status EQUAL 0)
       message(FATAL_ERROR "linkorder can't be enabled; its message is above")
     endif()
-    # Included scripts are inputs of the build files, and this one is rewritten for each project.
-    file(READ "${state}/cmake-plan.cmake" script)
+    # include() would make the script an input of the build files, but each project rewrites it.
+    file(READ "${state}/cmake-rules.cmake" script)
     cmake_language(EVAL CODE "${script}")
   endforeach()
 endfunction()
 
-# One line a target: its type, whether `all` builds it, whether it is the project's, and its name.
+# Adds a line to the listing for each target in `folder` and below. Its fields are the target's type,
+# whether `all` builds it, whether it belongs to the project, its name, the targets that it links,
+# and the targets that its users have to link.
 function(_linkorder_list_targets folder project_folder scope excluded)
   if(folder STREQUAL project_folder)
     set(scope own)
   endif()
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  get_directory_property(imported DIRECTORY "${folder}" IMPORTED_TARGETS)
   get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
   get_directory_property(folder_excluded DIRECTORY "${folder}" EXCLUDE_FROM_ALL)
   if(folder_excluded)
     set(excluded TRUE)
   endif()
-  foreach(target IN LISTS targets)
+  foreach(target IN LISTS targets imported)
+    if(NOT TARGET "${target}")
+      continue() # An imported target may be visible only in its own folder.
+    endif()
     get_target_property(type "${target}" TYPE)
+    if(target IN_LIST imported)
+      set(type IMPORTED)
+    endif()
     get_target_property(target_excluded "${target}" EXCLUDE_FROM_ALL)
     set(membership all)
     if(excluded OR target_excluded)
       set(membership excluded)
     endif()
+    _linkorder_targets_in(inputs "${target}" LINK_LIBRARIES SOURCES)
+    _linkorder_targets_in(passes_on "${target}"
+      INTERFACE_LINK_LIBRARIES INTERFACE_LINK_LIBRARIES_DIRECT INTERFACE_SOURCES)
     set_property(GLOBAL APPEND_STRING PROPERTY _LINKORDER_LISTING
-      "${type} ${membership} ${scope} ${target}\n")
+      "${type}\t${membership}\t${scope}\t${target}\t${inputs}\t${passes_on}\n")
   endforeach()
   foreach(child IN LISTS children)
     _linkorder_list_targets("${child}" "${project_folder}" ${scope} ${excluded})
   endforeach()
 endfunction()
 
-# Put `launcher` before the target's link command, and relink when it or a further file changes.
-function(_linkorder_launch target launcher)
+# Sets `result` to the names of the targets that the given properties of `target` mention.
+# Generator expressions can't be evaluated yet, so a target counts under any condition.
+function(_linkorder_targets_in result target)
+  set(found "")
+  foreach(property IN LISTS ARGN)
+    get_property(value TARGET "${target}" PROPERTY ${property})
+    if(property MATCHES "SOURCES$")
+      string(REGEX MATCHALL "TARGET_OBJECTS:[^>]+" value "${value}")
+    endif()
+    string(REGEX MATCHALL "[A-Za-z0-9_.+-]+(::[A-Za-z0-9_.+-]+)*" words "${value}")
+    foreach(word IN LISTS words)
+      if(TARGET "${word}")
+        get_target_property(name "${word}" NAME) # This resolves an alias.
+        string(APPEND found " ${name}")
+      endif()
+    endforeach()
+  endforeach()
+  set(${result} "${found}" PARENT_SCOPE)
+endfunction()
+
+# Puts `launcher` before the target's link command, and relinks when it or `stamp` changes.
+function(_linkorder_launch target launcher stamp)
   get_target_property(done "${target}" _LINKORDER_LAUNCHED)
   if(done)
     return()
@@ -107,81 +139,7 @@ function(_linkorder_launch target launcher)
       set_property(TARGET "${target}" APPEND PROPERTY ${language}_LINKER_LAUNCHER "${own}")
     endif()
   endforeach()
-  set_property(TARGET "${target}" APPEND PROPERTY LINK_DEPENDS "${launcher}" ${ARGN})
-endfunction()
-
-# Add `options` to the further targets, and to the static and object libraries that end up in them.
-function(_linkorder_compile_with purpose options)
-  foreach(target IN LISTS ARGN)
-    _linkorder_add_options("${target}")
-  endforeach()
-  set(waiting "${ARGN}")
-  while(NOT waiting STREQUAL "")
-    set(current "${waiting}")
-    set(waiting "")
-    foreach(target IN LISTS current)
-      _linkorder_libraries_of("${target}" libraries)
-      foreach(library IN LISTS libraries)
-        if(NOT DEFINED "seen ${library}")
-          set("seen ${library}" TRUE)
-          list(APPEND waiting "${library}")
-          get_target_property(type "${library}" TYPE)
-          get_target_property(imported "${library}" IMPORTED)
-          if(NOT imported AND type MATCHES "^(STATIC|OBJECT)_LIBRARY$")
-            _linkorder_add_options("${library}")
-          endif()
-        endif()
-      endforeach()
-    endforeach()
-  endwhile()
-endfunction()
-
-function(_linkorder_add_options target)
-  get_target_property(done "${target}" _LINKORDER_${purpose})
-  if(NOT done)
-    set_property(TARGET "${target}" PROPERTY _LINKORDER_${purpose} TRUE)
-    set_property(TARGET "${target}" APPEND PROPERTY COMPILE_OPTIONS "${options}")
-  endif()
-endfunction()
-
-# Generator expressions can't be evaluated yet, so any target that one mentions counts.
-function(_linkorder_libraries_of target result)
-  set(properties INTERFACE_LINK_LIBRARIES INTERFACE_LINK_LIBRARIES_DIRECT INTERFACE_SOURCES)
-  get_target_property(inside "${target}" _LINKORDER_${purpose})
-  if(inside)
-    list(APPEND properties LINK_LIBRARIES SOURCES)
-  endif()
-  set(libraries "")
-  foreach(property IN LISTS properties)
-    get_property(value TARGET "${target}" PROPERTY ${property})
-    if(property MATCHES "SOURCES$")
-      string(REGEX MATCHALL "TARGET_OBJECTS:[^>]+" value "${value}")
-    endif()
-    string(REGEX MATCHALL "[A-Za-z0-9_.+-]+(::[A-Za-z0-9_.+-]+)*" words "${value}")
-    foreach(word IN LISTS words)
-      if(TARGET "${word}")
-        get_target_property(aliased "${word}" ALIASED_TARGET)
-        if(aliased)
-          set(word "${aliased}")
-        endif()
-        list(APPEND libraries "${word}")
-      endif()
-    endforeach()
-  endforeach()
-  set(${result} "${libraries}" PARENT_SCOPE)
-endfunction()
-
-function(_linkorder_link_with options)
-  set_property(TARGET ${ARGN} APPEND PROPERTY LINK_OPTIONS "${options}")
-endfunction()
-
-function(_linkorder_configure_depends)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
-endfunction()
-
-# Configure again when a file that matches `pattern` appears.
-function(_linkorder_await pattern)
-  file(GLOB ignored CONFIGURE_DEPENDS "${pattern}")
+  set_property(TARGET "${target}" APPEND PROPERTY LINK_DEPENDS "${launcher}" "${stamp}")
 endfunction()
 
 function(_linkorder_add_train_target name script)

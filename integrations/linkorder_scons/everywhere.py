@@ -1,0 +1,62 @@
+"""Enables linkorder in a project that hasn't opted in. `linkorder build` loads this into SCons.
+
+There is no call to `generate` here to give us an environment. So, unlike the rest of the package,
+this module wraps a private function of SCons: the one that starts the build.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import SCons.Script  # type: ignore[import-untyped]
+
+from linkorder_scons import graph, hook
+from linkorder_scons.protocol import DESCRIBE_VARIABLE, LIST_VARIABLE
+
+
+def enable(command: Sequence[str], build: str, config: str) -> None:
+    ours = hook.current = hook.Hook(command, build, hook.Choice(config))
+    build_targets = SCons.Script.Main._build_targets
+
+    def apply_and_build(*arguments: Any) -> Any:
+        env = SCons.Script.Environment(tools=[])
+        if path := os.environ.get(LIST_VARIABLE):
+            files = graph.built_files(env)
+            _answer(path, {key: graph.describe(node) for key, node in files.items()})
+        if path := os.environ.get(DESCRIBE_VARIABLE):
+            _answer(path, _toolchain(ours, env))
+        ours.add_train_alias(env)
+        ours.apply(env)
+        return build_targets(*arguments)
+
+    SCons.Script.Main._build_targets = apply_and_build
+
+
+def _toolchain(ours: hook.Hook, env: Any) -> dict[str, Any]:
+    """The fields of a `linkorder.build.adapter.Toolchain`, and whether the project has opted in."""
+    files = graph.built_files(env)
+    answers = ours.ask(files)
+    compilers, flags = set(), set()
+    if any(answer["wants_pgo"] for answer in answers):  # Expanding them all takes time.
+        for node in files.values():
+            if language := graph.language_of(node):
+                shared = "SH" if getattr(node.attributes, "shared", False) else ""
+                compiler = "CC" if language == "C" else "CXX"
+                compilers.add(tuple(graph.expand(node, f"${shared}{compiler}")))
+                flags.update(graph.expand(node, f"${shared}{language}FLAGS ${shared}CCFLAGS"))
+    return {
+        "compilers": sorted(compilers),
+        "flags": sorted(flags),
+        "cross": any(answer["cross"] for answer in answers),
+        "elf": all(answer["elf"] for answer in answers),
+        "opted_in": any(hook.CHOICE_VARIABLE in node.get_build_env() for node in files.values()),
+    }
+
+
+def _answer(path: str, answer: object) -> None:
+    """Give the adapter what it asked for, and stop before anything is built."""
+    Path(path).write_text(json.dumps(answer))
+    sys.exit(0)
