@@ -28,7 +28,7 @@ class Listing(NamedTuple):
     own: list[str]
     """The targets of the project that called linkorder_enable()."""
     defaults: list[str]
-    """The programs and shared libraries that `all` builds."""
+    """The programs and libraries that `all` builds."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +58,7 @@ def _read_listing(path: Path, platform: Platform) -> Listing:
         graph[name] = Node(kind, name, inputs.split(), passes_on.split(), kind != "other", platform)
         if scope == "own":
             own.append(name)
-        if membership == "all" and graph[name].is_linked:
+        if membership == "all" and kind != "other":
             defaults.append(name)
     return Listing(graph, own, defaults)
 
@@ -77,6 +77,8 @@ def _script(rules: BuildRules, changes: Changes, listing: Listing) -> Iterator[s
     )
     for path in changes.awaited:
         yield call("file", "GLOB", "ignored", "CONFIGURE_DEPENDS", glob_for(path))
+
+    yield call("_linkorder_note_complete_build", *listing.defaults)
 
     # A train command may run any program of the build, by its path.
     needed = sorted({*listing.defaults, *changes.training_needs})

@@ -14,7 +14,7 @@ from typing import Any
 import SCons.Script  # type: ignore[import-untyped]
 
 from linkorder_scons import graph, hook
-from linkorder_scons.protocol import DESCRIBE_VARIABLE, LIST_VARIABLE
+from linkorder_scons.protocol import DESCRIBE_VARIABLE, DRIVEN_VARIABLE, LIST_VARIABLE
 
 
 def enable(command: Sequence[str], build: str, config: str) -> None:
@@ -30,9 +30,29 @@ def enable(command: Sequence[str], build: str, config: str) -> None:
             _answer(path, _toolchain(ours, env))
         ours.add_train_alias(env)
         ours.apply(env)
+        if ours.temporary and DRIVEN_VARIABLE in os.environ:
+            _forget_signatures(graph.built_files(env), ours.temporary)
         return build_targets(*arguments)
 
     SCons.Script.Main._build_targets = apply_and_build
+
+
+def _forget_signatures(files: dict[str, graph.Node], temporary: set[str]) -> None:
+    """Erases SCons's memory of the files that may be about to take in instrumented code.
+
+    SCons saves what it has built only when it exits. If it were killed, the next build would take
+    these files for the ordinary ones that they replaced.
+    """
+    affected = [
+        node for key, node in files.items() if key in temporary or not graph.language_of(node)
+    ]
+    for node in affected:
+        node.dir.sconsign().entries.pop(node.name, None)
+        node.clear_memoized_values()
+    folders = list({node.dir for node in affected})
+    for folder in folders:
+        folder.sconsign().dirty = True
+        folder.sconsign().write(sync=folder is folders[-1])
 
 
 def _toolchain(ours: hook.Hook, env: Any) -> dict[str, Any]:
@@ -40,7 +60,7 @@ def _toolchain(ours: hook.Hook, env: Any) -> dict[str, Any]:
     files = graph.built_files(env)
     answers = ours.ask(files)
     compilers, flags = set(), set()
-    if any(answer["wants_pgo"] for answer in answers):  # Expanding them all takes time.
+    if any(answer["has_stages"] for answer in answers):  # Expanding them all takes time.
         for node in files.values():
             if language := graph.language_of(node):
                 shared = "SH" if getattr(node.attributes, "shared", False) else ""

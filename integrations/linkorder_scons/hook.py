@@ -79,6 +79,8 @@ class Hook:
         self._launchers: dict[str, _Launcher] = {}
         self._train_alias: Node = None
         self._train_script = ""
+        self.temporary: set[str] = set()
+        """The files that are built with flags which must not ship."""
 
     def attach(self, env: Any) -> None:
         """Have the changes made before any target of `env`, or of its later clones, is built."""
@@ -164,6 +166,7 @@ class Hook:
         defaults = SCons.Script.DEFAULT_TARGETS or [files[key] for key in answer["links"]]
         env.Depends(self._train_alias, [*defaults, *map(files.get, answer["training_needs"])])
         self._train_script = answer["train_script"]
+        self.temporary.update(answer["temporary"])
 
     def _launch(self, node: Node, target: dict[str, Any]) -> None:
         env, variable = node.get_build_env(), str(graph.link_variable(node))

@@ -44,7 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
         "links": links,
         "training_needs": changes.training_needs,
         "train_script": str(rules.write_train_script()),
-        "wants_pgo": rules.wants_pgo,
+        "has_stages": bool(rules.stages),
+        "temporary": sorted(changes.temporary),
         "cross": any(platform.cross for platform in platforms),
         "elf": all(platform.elf for platform in platforms),
     }

@@ -42,8 +42,8 @@ def test_a_missing_build_tool_is_named(tmp_path):
 
 def test_failed_training_follows_on_error(site):
     site.create(FAILING_CONFIG + "    pgo: true\n", opted_in=False)
-    messages = site.linkorder_build().stderr
-    assert "warning: building without PGO" in messages
+    messages = site.linkorder_build(status=1).stderr
+    assert "warning: building without pgo" in messages
     assert "broken" in messages
     assert "0 of 1 target ordered" in messages
     site.assert_app_is_plain()

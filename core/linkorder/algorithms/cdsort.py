@@ -118,9 +118,7 @@ class _Model(NamedTuple):
         gain = ahead if source_leads else behind
         return (gain if gain > _EPSILON else 0.0), source_leads
 
-    def note_merge(
-        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int
-    ) -> None:
+    def note_merge(self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int) -> None:
         self.misses[source] = self.misses[target] = _misses(self, chains, source, target)
 
 

@@ -72,9 +72,7 @@ def order(problem: Problem, options: Options) -> Clusters:
     return renumbered(clusters, graph.nodes)
 
 
-def _join_sole_partners(
-    chains: Chains, graph: CallGraph, calls: list[Call], share: float
-) -> None:
+def _join_sole_partners(chains: Chains, graph: CallGraph, calls: list[Call], share: float) -> None:
     """Joins callers and callees whose calls to each other are `share` of all their calls."""
     likely = [
         call
@@ -102,9 +100,7 @@ class _Model(NamedTuple):
         saving = self.cost[source] + self.cost[target] - cost
         return saving / min(chains.size[source], chains.size[target]), ahead
 
-    def note_merge(
-        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int
-    ) -> None:
+    def note_merge(self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int) -> None:
         short_calls, cost, _ = _merged(self, chains, pairs, pair, source, target)
         self.short_calls[source] = self.short_calls[target] = short_calls
         self.cost[source] = self.cost[target] = cost

@@ -111,9 +111,7 @@ class _Model(NamedTuple):
         behind = _gap(self, chains.last[target], chains.first[source])
         return 1 / (1 + added), ahead <= behind
 
-    def note_merge(
-        self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int
-    ) -> None:
+    def note_merge(self, chains: Chains, pairs: Pairs, pair: int, source: int, target: int) -> None:
         for run in range(self.runs):
             one, other = source * self.runs + run, target * self.runs + run
             highest = max(self.chain_urgency[one], self.chain_urgency[other])

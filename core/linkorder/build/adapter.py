@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from linkorder.build.compilers import Compiler, identify
 from linkorder.build.graph import Graph
 from linkorder.errors import LinkOrderError, UsageError, nearest
 from linkorder.support import messages
@@ -91,6 +92,10 @@ class Adapter(ABC):
         if hasattr(os, "sched_getaffinity"):
             return len(os.sched_getaffinity(0))
         return os.cpu_count() or 1
+
+    def identify_compiler(self, toolchain: Toolchain) -> Compiler:
+        """The compiler that the stages of `linkorder build` get their flags from."""
+        return identify(toolchain.compilers)
 
     def advice(self, project: Project) -> str | None:
         """A line to print after an ordered build, if the user has to know something."""

@@ -1,4 +1,7 @@
-"""How GCC and Clang instrument code, and how they use what it counted."""
+"""What the stages of `linkorder build` need from a compiler, and how GCC and Clang provide it.
+
+An adapter for another language brings its own `Compiler`, through `Adapter.identify_compiler`.
+"""
 
 import os
 import re
@@ -18,17 +21,20 @@ class Compiler(ABC):
     command: tuple[str, ...]
     version: str
 
-    def check_tools(self) -> None:
-        """Fail now for what would be missed after a whole build."""
+    def check_pgo(self) -> None:
+        """Raises if a tool that PGO needs is missing, so that no build is wasted."""
         if not self._accepts("-fprofile-generate"):
             raise LinkOrderError(
                 f"{self.command[-1]} can't link an instrumented program; install its profiling "
                 "runtime (for Clang on Debian, libclang-rt-<version>-dev)"
             )
 
+    def optimises(self, flags: Sequence[str]) -> bool:
+        return any(flag.startswith("-O") and flag != "-O0" for flag in flags)
+
     @abstractmethod
     def instrument_flags(self, counts: Path) -> list[str]:
-        """The program will write its counts in the folder `counts`."""
+        """Flags for a program that writes its counts in the folder `counts`."""
 
     @abstractmethod
     def merge(self, counts: Path, merged: Path) -> None:
@@ -36,7 +42,7 @@ class Compiler(ABC):
 
     @abstractmethod
     def use_flags(self, merged: Path) -> list[str]:
-        """They tolerate a profile that is older than the source, also under -Werror."""
+        """Flags that apply the profile. They must accept an outdated one, even under -Werror."""
 
     def _accepts(self, flag: str) -> bool:
         with tempfile.TemporaryDirectory() as name:
@@ -53,7 +59,7 @@ class Gcc(Compiler):
         return [f"-fprofile-generate={counts}", "-fprofile-update=prefer-atomic"]
 
     def merge(self, counts: Path, merged: Path) -> None:
-        counts.rename(merged)  # Each run adds to the files of the last.
+        counts.rename(merged)  # Each run has added its counts to the same files.
 
     def use_flags(self, merged: Path) -> list[str]:
         return [
@@ -66,8 +72,8 @@ class Gcc(Compiler):
 
 
 class Clang(Compiler):
-    def check_tools(self) -> None:
-        super().check_tools()
+    def check_pgo(self) -> None:
+        super().check_pgo()
         self._profdata()
 
     def instrument_flags(self, counts: Path) -> list[str]:
@@ -81,7 +87,7 @@ class Clang(Compiler):
         return [f"-fprofile-use={merged}", *[split] * self._accepts(split), "-Wno-backend-plugin"]
 
     def _profdata(self) -> str:
-        """The compiler's own: the format of the counts changes between versions."""
+        """This compiler's own llvm-profdata, since the format of counts differs by version."""
         name = run_tool([*self.command, "-print-prog-name=llvm-profdata"], capture=True).strip()
         if not shutil.which(name):
             raise LinkOrderError(

@@ -1,41 +1,115 @@
-"""The PGO flags that a build folder is compiled with, kept where every adapter finds them."""
+"""The flags that the stages of `linkorder build` add to a build, kept where adapters find them.
 
-import json
+Saved flags apply to every later build of the folder. Temporary flags, such as those that
+instrument a program, apply only while the `linkorder build` that set them is running.
+
+No clean-up code can promise that, since a process may be killed at any moment. So the file of
+temporary flags is reached through a symbolic link into `/proc/PID/fd`. When the process ends, for
+whatever reason, the link dangles. A build system then sees that one of its inputs has vanished,
+and configures again with the saved flags before it builds anything.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
-from linkorder.support.files import write_atomically
+from linkorder.support.state import read_state, write_state
+
+STAGE_SETTINGS = ("pgo",)
+
+_FORMAT = "0.3.0"
 
 
 @dataclass(frozen=True)
-class PgoFlags:
+class StageFlags:
+    """What one stage adds for the targets that have its setting."""
+
     compile: list[str] = field(default_factory=list)
-    """For the C and C++ of the `pgo` targets and of the libraries inside them, or of everything."""
+    """For the C and C++ of those targets, and of the static libraries inside them."""
     link: list[str] = field(default_factory=list)
-    """For every link: a target without `pgo` may share an instrumented library."""
+    """For every link of the build, because other targets may use the same static libraries."""
+    result: str = ""
+    """The file or folder that the stage made, and that the flags name."""
+    digest: str = ""
+    """Of the result, to tell if it has been damaged."""
     compiler: str = ""
-    """The version that can read the profile."""
-    trained_for: str = ""
-    """Identifies the compiler and the workloads, once the flags apply a finished profile."""
-
-    @staticmethod
-    def load(build: Path) -> "PgoFlags":
-        try:
-            return PgoFlags(**json.loads(flags_file(build).read_bytes()))
-        except FileNotFoundError:
-            return PgoFlags()
-
-    def save(self, build: Path) -> None:
-        if self.compile:
-            write_atomically(flags_file(build), json.dumps(asdict(self)))
-        else:
-            flags_file(build).unlink(missing_ok=True)
+    """The version of the compiler that the flags are for."""
+    inputs: str = ""
+    """A digest of what the stage depended on. It is repeated when that changes."""
 
 
-def pgo_folder(build: Path) -> Path:
-    return build / STATE_FOLDER / "pgo"
+Flags = dict[str, StageFlags]
+"""By the name of each stage's setting, in the order of the stages."""
 
 
-def flags_file(build: Path) -> Path:
-    return pgo_folder(build) / "flags.json"
+def stages_folder(build: Path) -> Path:
+    return build / STATE_FOLDER / "stages"
+
+
+def saved_flags_file(build: Path) -> Path:
+    return stages_folder(build) / "flags.json"
+
+
+def temporary_flags_file(build: Path) -> Path:
+    """The symbolic link. While it dangles, the build folder may hold instrumented code."""
+    return stages_folder(build) / "temporary-flags"
+
+
+def current_flags(build: Path) -> Flags:
+    """The flags to configure the build with now."""
+    temporary = temporary_flags_file(build)
+    return _read(temporary) if os.path.exists(temporary) else saved_flags(build)
+
+
+def flag_sources(build: Path) -> list[Path]:
+    """The files behind `current_flags`. Configure again when one changes or vanishes."""
+    files = [saved_flags_file(build), temporary_flags_file(build)]
+    files += [Path(flags.result) for flags in current_flags(build).values() if flags.result]
+    return list(filter(os.path.exists, files))
+
+
+def saved_flags(build: Path) -> Flags:
+    return _read(saved_flags_file(build))
+
+
+def save_flags(build: Path, flags: Flags) -> None:
+    if not flags:
+        saved_flags_file(build).unlink(missing_ok=True)
+    elif flags != saved_flags(build):
+        _write(saved_flags_file(build), flags)
+
+
+@contextmanager
+def temporary_flags(build: Path, flags: Flags) -> Iterator[Path]:
+    """Puts `flags` in place of the saved ones. Yields a path that exists for just as long."""
+    folder, link = stages_folder(build), temporary_flags_file(build)
+    name = f"{link.name}.json"
+    _write(folder / name, flags)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        # The name at the end keeps the link dangling if another process gets the same number.
+        path = Path(os.path.realpath("/proc/self"), "fd", str(descriptor), name)
+        if not path.exists():
+            raise LinkOrderError("this stage needs Linux's /proc")
+        new_link = link.with_suffix(".new")
+        new_link.unlink(missing_ok=True)
+        new_link.symlink_to(path)
+        new_link.replace(link)
+        yield path
+    finally:
+        os.close(descriptor)
+        (folder / name).unlink(missing_ok=True)
+
+
+def _read(path: Path) -> Flags:
+    """A stage whose result has been deleted is left out, because compiles would fail on it."""
+    stages = {name: StageFlags(**own) for name, own in (read_state(path, _FORMAT) or {}).items()}
+    return {name: own for name, own in stages.items() if os.path.exists(own.result or path)}
+
+
+def _write(path: Path, flags: Flags) -> None:
+    write_state(path, _FORMAT, {name: asdict(own) for name, own in flags.items()})

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkorder import __version__
-from linkorder.build.flags import PgoFlags, flags_file
+from linkorder.build.flags import STAGE_SETTINGS, current_flags, flag_sources, saved_flags
 from linkorder.build.graph import Graph, compiled_into, target_names
 from linkorder.build.platforms import Platform
 from linkorder.config import Settings, load_config
@@ -75,6 +75,8 @@ class Changes:
     compile_flags: dict[str, list[str]]
     """To add to a node's flags for C and C++."""
     link_flags: dict[str, list[str]]
+    temporary: set[str]
+    """The nodes that have flags which last only while `linkorder build` runs. See `flags.py`."""
     training_needs: list[str]
     """The links that training needs, even if the build leaves them out by default."""
     watched: list[Path]
@@ -91,7 +93,8 @@ class BuildRules:
         self.build = Path(os.path.abspath(build))
         self.state = self.build / STATE_FOLDER
         entries = self.config.targets.values()
-        self.wants_pgo = any(settings.pgo for settings in entries)
+        self.stages = [name for name in STAGE_SETTINGS if any(getattr(e, name) for e in entries)]
+        """The stages that some entry asks for."""
         self._named_in_commands = {name for entry in entries for name in other_targets(entry)}
 
     def changes(self, graph: Graph, own: Collection[str] | None = None) -> Changes:
@@ -102,23 +105,29 @@ class BuildRules:
                 target.write_files()
                 targets[key] = target
 
-        pgo = PgoFlags.load(self.build) if self.wants_pgo else PgoFlags()
-        compile_flags: dict[str, list[str]] = {}
-        for flags, links in [
-            (COMPILE_FLAGS, [key for key, target in targets.items() if target.ordered]),
-            (pgo.compile, [key for key, target in targets.items() if target.settings.pgo]),
-        ]:
-            for key in compiled_into(graph, links if flags else ()):
-                compile_flags.setdefault(key, []).extend(flags)
+        ordered = [key for key, target in targets.items() if target.ordered]
+        compile_flags = {key: list(COMPILE_FLAGS) for key in compiled_into(graph, ordered)}
+        link_flags: dict[str, list[str]] = {}
+        temporary: set[str] = set()
+        saved = saved_flags(self.build)
+        for name, stage in current_flags(self.build).items():
+            links = [key for key, target in targets.items() if getattr(target.settings, name)]
+            compiles = list(compiled_into(graph, links))
+            for key in compiles:
+                compile_flags.setdefault(key, []).extend(stage.compile)
+            for key in target_names(graph) if links else ():
+                link_flags.setdefault(key, []).extend(stage.link)
+            if stage != saved.get(name):
+                temporary.update(compiles, links)
 
         inputs = {self.config.path, reconfigure_trigger(self.state), *_installation_files()}
         inputs.update(path for target in targets.values() for path in target.inputs)
-        if pgo.compile:
-            inputs.add(flags_file(self.build))
+        inputs.update(flag_sources(self.build))
         return Changes(
             targets,
             compile_flags,
-            link_flags=dict.fromkeys(target_names(graph), pgo.link) if pgo.link else {},
+            link_flags,
+            temporary,
             training_needs=[
                 key
                 for key, target in targets.items()
@@ -141,8 +150,15 @@ class BuildRules:
         options = [f"--config={config}", f"--target={name}", f"--state-dir={self.state}"]
         if platform.cross:
             options.append("--cross")
-        folder = self.state / "targets" / _plain_name(name, shlex.join(options))
+        folder = self._folder_of(name) / _plain_name("link", shlex.join(options))
         return TargetRules(name, settings, options, (config, *settings.files()), folder)
+
+    def relink_all_but(self, names: Iterable[str]) -> None:
+        """Make the next build link every other target that goes through the launcher."""
+        spared = set(map(self._folder_of, names))
+        for script in self.state.glob("targets/*/*/link"):
+            if script.parent.parent not in spared:
+                script.touch()
 
     def report_mistakes(self, graph: Graph, own: Collection[str] | None = None) -> None:
         """Tell the user of the entries that can have no effect on this build."""
@@ -177,6 +193,9 @@ class BuildRules:
             if not aliases[-1].is_symlink():
                 aliases[-1].symlink_to(path)
         return aliases
+
+    def _folder_of(self, target: str) -> Path:
+        return self.state / "targets" / _plain_name(target, target)
 
 
 def installed_files(pattern: str) -> list[Path]:

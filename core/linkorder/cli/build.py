@@ -2,7 +2,7 @@
 
 Arguments after `--` go to the build system's configure step. Targets that already have a profile
 aren't trained again. If the build system stores its configuration, its ordinary build command
-then keeps the order.
+then keeps the order. The status is 1 if training fails, or if no target gets ordered.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import os
 from pathlib import Path
 
 from linkorder.build.adapter import Project, find_adapter
-from linkorder.build.stages import build_project
+from linkorder.build.steps import build_project
 from linkorder.config import find_config
 from linkorder.errors import UsageError
 

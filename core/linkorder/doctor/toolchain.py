@@ -58,7 +58,7 @@ def check_toolchain(scratch: Path) -> Iterator[Finding]:
 def _check_compiler(
     subject: str, variable: str, defaults: list[str], scratch: Path
 ) -> tuple[Finding, tuple[str, ...]]:
-    """With the compiler's command, if it works."""
+    """Returns the finding, and the compiler's command, which is empty unless it works."""
     chosen = os.environ.get(variable, "").strip()
     name = chosen or next(filter(shutil.which, defaults), defaults[0])
     try:
@@ -99,36 +99,36 @@ def _link_command(compiler: tuple[str, ...], *options: str) -> list[str]:
     return [*compiler, *flags, *options, "probe.c.o", "-o", "probe"]
 
 
-def _probe_record(scratch: Path, command: list[str]) -> LastLink:
+def _probe_history(scratch: Path, command: list[str]) -> LastLink:
     output, config = str(scratch / "probe"), str(scratch / FILE_NAME)
     return LastLink("probe", config, output, command, str(scratch), output, str(scratch))
 
 
 def _link_ordered(compiler: tuple[str, ...], scratch: Path, *options: str) -> str:
-    """Returns the linker's name."""
-    record = _probe_record(scratch, _link_command(compiler, *options))
-    settings = load_config(Path(record.config)).targets["probe"]
-    return replay_link(record, settings, scratch / "ordered").linker
+    """Links the test program in a given order, and returns the linker's name."""
+    link = _probe_history(scratch, _link_command(compiler, *options))
+    settings = load_config(Path(link.config)).targets["probe"]
+    return replay_link(link, settings, scratch / "ordered").linker
 
 
 def _check_recorder(compiler: tuple[str, ...], scratch: Path) -> Finding:
     if platform_of(compiler, ()).cross:
         fix = "run `linkorder record` on that machine, and commit the profile"
         return Finding("note", "recorder", "CC builds for another machine", fix)
-    record = _probe_record(scratch, [])
+    link = _probe_history(scratch, [])
     try:
         run_tool([*compiler, "probe.c.o", "-o", "probe"], folder=scratch, capture=True)
-        settings = load_config(Path(record.config)).settings_for("probe")
+        settings = load_config(Path(link.config)).settings_for("probe")
         assert settings
-        train(record, settings)
+        train(link, settings)
     except (LinkOrderError, OSError) as error:
-        return Finding("problem", "recorder", str(error), f"mend that, {_OTHER_PROFILES}")
+        return Finding("problem", "recorder", str(error), f"remove that cause, {_OTHER_PROFILES}")
     return Finding("ok", "recorder", "it recorded a test program")
 
 
 def _check_pgo(compiler: tuple[str, ...]) -> Finding:
     try:
-        identify([compiler]).check_tools()
+        identify([compiler]).check_pgo()
     except LinkOrderError as error:
         text, _, fix = str(error).partition("; ")
         return Finding("note", "PGO", text, f"for `pgo: true`, {fix}")

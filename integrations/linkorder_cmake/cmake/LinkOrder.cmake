@@ -32,6 +32,7 @@ function(_linkorder_add_project folder config_option)
   set_property(GLOBAL APPEND PROPERTY _LINKORDER_PROJECTS "${folder}")
   set_property(GLOBAL PROPERTY "_LINKORDER_CONFIG ${folder}" "${config_option}")
   if(NOT folders)
+    _linkorder_guard_install()
     # Deferred twice, to come after the calls that the project defers.
     cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}"
       CALL cmake_language DEFER CALL _linkorder_apply)
@@ -140,6 +141,47 @@ function(_linkorder_launch target launcher stamp)
     endif()
   endforeach()
   set_property(TARGET "${target}" APPEND PROPERTY LINK_DEPENDS "${launcher}" "${stamp}")
+endfunction()
+
+# `cmake --install` builds nothing. So after an interrupted `linkorder build`, it has to refuse until
+# a build has replaced the instrumented files. The temporary flags are a symbolic link, which dangles
+# in just that case (see linkorder/build/flags.py). This must be the project's first install rule.
+function(_linkorder_guard_install)
+  if(NOT IS_SYMLINK "${CMAKE_BINARY_DIR}/.linkorder/stages/temporary-flags")
+    return()
+  endif()
+  install(CODE [[
+    set(_linkorder_flags "${CMAKE_CURRENT_LIST_DIR}/.linkorder/stages/temporary-flags")
+    set(_linkorder_rebuilt "${CMAKE_CURRENT_LIST_DIR}/.linkorder/rebuilt")
+    string(TOLOWER "${CMAKE_INSTALL_CONFIG_NAME}" _linkorder_config)
+    if(IS_SYMLINK "${_linkorder_flags}" AND NOT EXISTS "${_linkorder_flags}"
+        AND NOT EXISTS "${_linkorder_rebuilt}/config-${_linkorder_config}"
+        AND NOT EXISTS "${_linkorder_rebuilt}/only-config")
+      message(FATAL_ERROR "linkorder: an interrupted `linkorder build` may have left instrumented "
+        "code here; build everything again before installing")
+    endif()]] ALL_COMPONENTS)
+endfunction()
+
+# Tells the install rule above when the targets in ARGN have all been built with ordinary flags.
+function(_linkorder_note_complete_build)
+  set(flags "${CMAKE_BINARY_DIR}/.linkorder/stages/temporary-flags")
+  set(folder "${CMAKE_BINARY_DIR}/.linkorder/rebuilt")
+  if(EXISTS "${flags}")
+    file(REMOVE_RECURSE "${folder}")
+  elseif(IS_SYMLINK "${flags}" AND NOT TARGET linkorder-rebuilt)
+    get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+    set(note "${folder}/only-config")
+    if(is_multi_config)
+      set(note "${folder}/config-$<LOWER_CASE:$<CONFIG>>")
+    endif()
+    file(MAKE_DIRECTORY "${folder}")
+    add_custom_command(OUTPUT "${note}" COMMAND "${CMAKE_COMMAND}" -E touch "${note}"
+      COMMENT "" VERBATIM)
+    add_custom_target(linkorder-rebuilt ALL DEPENDS "${note}")
+    if(ARGC GREATER 0)
+      add_dependencies(linkorder-rebuilt ${ARGN})
+    endif()
+  endif()
 endfunction()
 
 function(_linkorder_add_train_target name script)

@@ -1,0 +1,5 @@
+"""The stages of `linkorder build`, which change how a target is compiled before it is ordered.
+
+Each stage has a setting of the same name, and ends with flags that later builds keep. stage.py
+is what a stage implements, sequence.py runs them, and each other file is one stage.
+"""
