@@ -30,6 +30,10 @@ def c_functions(*names, prefix=""):
     )
 
 
+AS_IF_COMPILED = '.file "generated.c"\n'
+"""Starts assembly code whose sections may move apart, as a compiler's may."""
+
+
 def s_function(name, size, calls=(), section=None):
     """Assembly code that idles for `size` bytes, calls other functions and returns."""
     body = "".join(f"call {callee}\n" for callee in calls)

@@ -4,6 +4,7 @@ import random
 
 import pytest
 from linking import (
+    AS_IF_COMPILED,
     EVERY_LINKER,
     ORDER,
     SOURCES,
@@ -106,7 +107,7 @@ def test_code_without_function_sections_moves_whole(tmp_path, linker):
     objects = compile_all(tmp_path, SOURCES, "-fno-function-sections")
     want_order(tmp_path, ["b3", "main", "a1"])
     result = link(tmp_path, linker, *objects)
-    assert "2 objects moved whole" in result.stderr
+    assert "and 1 other object were compiled without -ffunction-sections" in result.stderr
     assert_placed(tmp_path / "app", ["b1", "b2", "b3", "main", "a1", "a2", "a3"])
 
 
@@ -147,32 +148,39 @@ def test_functions_of_the_static_c_library(tmp_path, linker):
     assert_runs_as_plain(tmp_path, linker, *objects, "-static")
 
 
-def test_hot_and_cold_prefixes_do_not_split_the_order(tmp_path, linker):
-    marked = c_functions("a1", prefix="__attribute__((hot)) ")
-    marked += c_functions("a2", "a3", prefix="__attribute__((cold)) ")
-    objects = compile_all(tmp_path, SOURCES | {"a.c": marked}, "-O2")
-    flags = [] if linker == "bfd" else ["-Wl,-z,keep-text-section-prefix"]
-    want_order(tmp_path, ORDER)
-    link_ordered(tmp_path, linker, *objects, *flags)
-    assert_placed(tmp_path / "app", ORDER)
+@pytest.mark.parametrize("keeps_prefixes", [False, True])
+def test_hot_and_cold_prefixes_split_the_order_only_if_asked(tmp_path, linker, keeps_prefixes):
+    marked = c_functions("a1", "a3", prefix="__attribute__((hot)) ")
+    marked += c_functions("a2", prefix="__attribute__((cold)) ")
+    words = compile_all(tmp_path, SOURCES | {"a.c": marked}, "-O2")
+    keeps_prefixes &= linker != "bfd"
+    words += ["-Wl,-z,keep-text-section-prefix"] * keeps_prefixes
+    order = ["b3", "a3", "b1", "a1"]
+    want_order(tmp_path, order)
+    link_ordered(tmp_path, linker, *words)
+    for part in (["b3", "b1"], ["a3", "a1"]) if keeps_prefixes else [order]:
+        assert_placed(tmp_path / "app", part)
+    assert_runs_as_plain(tmp_path, linker, *words)
+    names = [[row[0] for row in sections_of(tmp_path / file)] for file in ("app", "plain")]
+    assert names[0] == names[1] and (".text.hot" in names[0]) == keeps_prefixes
 
 
-def test_a_stripped_output_is_ordered_and_has_a_twin_with_symbols(tmp_path, linker):
+def test_a_stripped_output_is_ordered_and_its_symbols_are_kept(tmp_path, linker):
     objects = compile_all(tmp_path, SOURCES)
     want_order(tmp_path, ORDER)
     link_ordered(tmp_path, linker, *objects, "-s")
-    (twin,) = tmp_path.glob(".linkorder/*/symbols")
-    assert_placed(twin, ORDER)
+    (same,) = tmp_path.glob(".linkorder/*/symbols")
+    assert_placed(same, ORDER)
     assert layout(tmp_path / "app") == []
-    for name, binary in (("one", "app"), ("two", twin)):
+    for name, binary in (("one", "app"), ("two", same)):
         run("objcopy", "-Obinary", "-j.text", binary, name, cwd=tmp_path)
     assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
 
 
-def test_the_survivor_of_folded_twins_takes_the_hot_place(tmp_path, linker):
-    twin = "__attribute__((noinline)) int {}(int x) {{ return x * 1234567 + 89; }}\n".format
-    sources = SOURCES | {"a.c": c_functions("a1", "a3") + twin("a2")}
-    objects = compile_all(tmp_path, sources | {"b.c": c_functions("b1", "b3") + twin("b2")})
+def test_the_survivor_of_folded_functions_takes_the_hot_place(tmp_path, linker):
+    same = "__attribute__((noinline)) int {}(int x) {{ return x * 1234567 + 89; }}\n".format
+    sources = SOURCES | {"a.c": c_functions("a1", "a3") + same("a2")}
+    objects = compile_all(tmp_path, sources | {"b.c": c_functions("b1", "b3") + same("b2")})
     flags = [] if linker == "bfd" else ["-Wl,--icf=all"]
     want_order(tmp_path, ["b3", "b2", "main", "a1"])
     link_ordered(tmp_path, linker, *objects, *flags)
@@ -261,7 +269,7 @@ def test_odd_names_stay_text(tmp_path, linker):
         f'.size "{name}",.-"{name}"\n'
         for size, name in enumerate(names)
     )
-    odd = {"o d;d*.s": assembly + '.section .note.GNU-stack,"",@progbits\n'}
+    odd = {"o d;d*.s": AS_IF_COMPILED + assembly + '.section .note.GNU-stack,"",@progbits\n'}
     objects = compile_all(tmp_path, SOURCES) + compile_all(tmp_path, odd, compiler="clang")
     order = ["[b]", "b3", "a*", "main", "x) *(.text", "é#;", "a3"]
     want_order(tmp_path, order)
@@ -274,7 +282,7 @@ def many_sections(tmp_path_factory):
     folder = tmp_path_factory.mktemp("many")
     function = '.section .text.{0},"ax"\n.type {0},@function\n{0}: ret\n.size {0},1\n'.format
     text = "".join(function(f"s{number}") for number in range(66_000))
-    write(folder, {"many.s": text + '.section .note.GNU-stack,"",@progbits\n'})
+    write(folder, {"many.s": AS_IF_COMPILED + text + '.section .note.GNU-stack,"",@progbits\n'})
     run("clang", "-c", "many.s", cwd=folder)
     return folder / "many.o"
 

@@ -156,7 +156,7 @@ def test_the_launcher_in_the_linkers_place(tmp_path, flags):
     run(*command, cwd=tmp_path)
     assert_placed(tmp_path / "app", ORDER)
     again = run(*command, cwd=tmp_path, env={"LINKORDER_VERBOSE": "1"})
-    assert again.stderr.count("ld.bfd ") == 1
+    assert again.stderr.count("ld.bfd ") == (2 if flags else 1)
 
 
 @pytest.mark.parametrize("linker", LINKERS)

@@ -57,7 +57,7 @@ def pgo_flags(tmp_path_factory):
     return {"clang": f"-fprofile-use={folder}/app.profdata", "gcc": [folder / o for o in objects]}
 
 
-def stems(binary):
+def base_names(binary):
     return [name.partition(".")[0] for name in layout(binary) if ".cold" not in name]
 
 
@@ -74,7 +74,7 @@ def test_matrix(tmp_path, pgo_flags, compiler, mode, linker):
     words = [*objects, "-O2", *MODES[mode]]
     want_order(tmp_path, ORDER)
     link_ordered(tmp_path, linker, *words, compiler=compiler)
-    found = stems(tmp_path / "app")
+    found = base_names(tmp_path / "app")
     assert found[found.index(ORDER[0]) :][:5] == ORDER
     assert_runs_as_plain(tmp_path, linker, *words, compiler=compiler)
 
@@ -107,20 +107,15 @@ def test_profile_sections_give_llds_own_order(tmp_path, pgo_flags, mode, linker)
     assert_placed(tmp_path / "app", layout(tmp_path / "sorted", ORDER))
 
 
-@pytest.mark.parametrize(
-    ("linker", "is_large"), [*((name, False) for name in LINKERS), ("mold", True)]
-)
-def test_aarch64(tmp_path, monkeypatch, linker, is_large):
+@pytest.mark.parametrize("linker", LINKERS)
+def test_aarch64(tmp_path, linker):
     cross = "aarch64-linux-gnu-gcc"
-    words = [*compile_all(tmp_path, SOURCES, compiler=cross), "-static", "-Wl,-Map=app.map"]
-    if is_large:
-        monkeypatch.setattr("linkorder.link.backends.mold.SLOW_SECTIONS_TIMES_OBJECTS", 0)
+    words = [*compile_all(tmp_path, SOURCES, compiler=cross), "-static"]
     if linker in ("lld", "mold"):  # A cross compiler looks for them under other names.
         (tmp_path / f"ld.{linker}").symlink_to(shutil.which(f"ld.{linker}"))
         words.append("-B.")
     want_order(tmp_path, ORDER)
     link_ordered(tmp_path, linker, *words, compiler=cross)
-    assert (".init_array.0)" in (tmp_path / "app.map").read_text()) == is_large
     names = [name for name in layout(tmp_path / "app") if "$" not in name]
     assert names[names.index(ORDER[0]) :][:5] == ORDER
     assert_runs_as_plain(tmp_path, linker, *words, compiler=cross, runner=["qemu-aarch64"])

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 from linking import (
+    AS_IF_COMPILED,
     LINKERS,
     ORDER,
     SOURCES,
@@ -62,8 +63,8 @@ def test_random_edits_give_the_bytes_of_a_clean_build(tmp_path, linker):
             f'void {n}(void) {{ __asm__(".fill {size},1,0x90"); }}\n' for n, size in sizes.items()
         )
         # From the fifth step on, a static function has a profiled name.
-        twin = "static __attribute__((used)) void f1(void) {}" * (step >= 4)
-        objects = compile_all(tmp_path, {"f.c": text, "main.c": twin + "int main(void) {}"})
+        duplicate = "static __attribute__((used)) void f1(void) {}" * (step >= 4)
+        objects = compile_all(tmp_path, {"f.c": text, "main.c": duplicate + "int main(void) {}"})
         links.append(count_links(tmp_path, linker, *objects))
         assert_same_as_clean_build(tmp_path, linker, *objects)
     assert links[:4] == [2, 2, 1, 2]
@@ -125,20 +126,20 @@ def test_a_new_profile_at_the_same_path_gives_a_new_order(tmp_path):
         assert_placed(tmp_path / "app", order)
 
 
-def test_a_recorded_link_is_repeated_without_touching_the_build(tmp_path):
+def test_the_last_link_is_repeated_without_touching_the_build(tmp_path):
     build = tmp_path / "build"
     objects = compile_all(build, SOURCES)
     want_order(build, ORDER)
     link_ordered(build, "mold", *objects, "-s", "-Wl,-Map=app.map")
     before = {path: path.read_bytes() for path in build.rglob("*") if path.is_file()}
-    (record,) = read_history(build)
+    (last,) = read_history(build)
     settings = load_config(build / "linkorder.yaml").settings_for("app")
 
-    probe = replay_probe(record, tmp_path / "surveyed")
-    assert len(evidence_of(record, probe).binding.nodes) == len(ORDER)
-    assert replay_link(record, settings, tmp_path / "ordered").functions_placed == len(ORDER)
+    probe = replay_probe(last, tmp_path / "probed")
+    assert len(evidence_of(last, probe).binding.nodes) == len(ORDER)
+    assert replay_link(last, settings, tmp_path / "ordered").functions_placed == len(ORDER)
     assert_placed(tmp_path / "ordered", ORDER)
-    assert not replay_link(record, replace(settings, algorithm="none"), tmp_path / "plain").ordered
+    assert not replay_link(last, replace(settings, algorithm="none"), tmp_path / "plain").ordered
     assert layout(tmp_path / "plain") == layout(probe.binary) != layout(tmp_path / "ordered")
     assert before == {path: path.read_bytes() for path in build.rglob("*") if path.is_file()}
 
@@ -146,13 +147,15 @@ def test_a_recorded_link_is_repeated_without_touching_the_build(tmp_path):
 MANY = [f"f{number}" for number in range(600)]
 
 
-def test_a_new_plan_keeps_the_order_unless_the_problem_changed(tmp_path):
+def test_a_full_link_keeps_the_order_unless_the_problem_changed(tmp_path):
     order = random.Random(0).sample(MANY, len(MANY))
     want_order(tmp_path, order)
     saved = []
     for size, flag in [(200, "-pie"), (300, "-no-pie"), (400, "-no-pie")]:
         text = "".join(s_function(name, size) for name in MANY)
-        objects = compile_all(tmp_path, {"f.s": text, "main.c": "int main(void) {}"})
+        objects = compile_all(
+            tmp_path, {"f.s": AS_IF_COMPILED + text, "main.c": "int main(void) {}"}
+        )
         link_ordered(tmp_path, "lld", *objects, flag)
         assert_placed(tmp_path / "app", order)
         saved.append(next(tmp_path.glob(".linkorder/*/order.json")).stat().st_mtime_ns)
@@ -181,26 +184,30 @@ def test_a_small_edit_to_hot_code_costs_one_link(tmp_path, linker):
     for growth in (0, 1, 70, 3000):
         sizes |= {name: sizes[name] + growth for name in generator.sample(MANY, 20)}
         text = "".join(s_function(*pair) for pair in sizes.items())
-        objects = compile_all(tmp_path, {"f.s": text, "main.c": "int main(void) {}"})
+        objects = compile_all(
+            tmp_path, {"f.s": AS_IF_COMPILED + text, "main.c": "int main(void) {}"}
+        )
         links.append(count_links(tmp_path, linker, *objects))
         if growth:
             assert_same_as_clean_build(tmp_path, linker, *objects)
-    assert links == [2, 1, 1, 3]
+    assert links == [2, 1, 1, 2]
 
 
 @pytest.mark.parametrize("linker", ["lld", "mold"])
-def test_an_edit_inside_a_section_of_several_functions_makes_a_new_plan(tmp_path, linker):
+def test_an_edit_inside_a_section_of_several_functions_takes_a_full_link(tmp_path, linker):
     want_affinity(tmp_path, [*MANY, "hot"], 0)
     links = []
     for before, after in [(16, 48), (48, 16), (48, 17)]:
         shared = [("cold1", before), ("hot", 32), ("cold2", after)]
         text = "".join(s_function(name, 32) for name in MANY)
         text += "".join(s_function(*pair, section=".text") for pair in shared)
-        objects = compile_all(tmp_path, {"f.s": text, "main.c": "int main(void) {}"})
+        objects = compile_all(
+            tmp_path, {"f.s": AS_IF_COMPILED + text, "main.c": "int main(void) {}"}
+        )
         links.append(count_links(tmp_path, linker, *objects))
-    assert links == [2, 3, 2]
+    assert links == [2, 2, 2]
 
 
 @pytest.mark.parametrize("size", [1, 181, 182, 362, 363, 4096, 5792, 5793, 10**9])
-def test_a_rough_size_is_the_nearest_power_of_two(size):
+def test_a_size_class_is_the_nearest_power_of_two(size):
     assert size_class(size) == max(128, 2 ** round(math.log2(size)))

@@ -11,16 +11,16 @@ from linkorder.program.placement import in_place
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_the_most_units_that_rise_count_as_placed(seed):
+def test_the_most_sections_that_rise_count_as_placed(seed):
     starts = [16 * n for n in random.Random(seed).sample(range(8), 8)]
     rising = [c for n in range(9) for c in combinations(starts, n) if list(c) == sorted(c)]
     found = tuple(starts[index] for index in in_place(starts, [16] * 8, []))
     assert found in rising and len(found) == max(map(len, rising))
 
 
-def test_a_stranger_between_two_units_or_a_missing_unit_counts_against_the_order():
-    assert in_place([0, 16, 64, None, 80], [16] * 5, strangers=[32]) == [0, 1, 4]
-    assert in_place([0, 64], [60, 16], strangers=[32]) == [0, 1]
+def test_other_code_between_two_sections_or_a_missing_one_counts_against_the_order():
+    assert in_place([0, 16, 64, None, 80], [16] * 5, unordered=[32]) == [0, 1, 4]
+    assert in_place([0, 64], [60, 16], unordered=[32]) == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -42,8 +42,8 @@ def test_a_stranger_between_two_units_or_a_missing_unit_counts_against_the_order
 )
 def test_what_a_script_leaves_free(body, free):
     text = f"SECTIONS {{ .text.x : {{ }} .text 0x100 : AT(0) {{ {body} }} >rom }}"
-    script = parse_script(text, ".text", "", "", [])
-    units = {
+    script = parse_script(text, ".text", None, "", [])
+    sections = {
         n: InputSection(0, 1, f".text.{n}", "lib/libx.a(part.o)") for n in ("f", "hot", "startup")
     }
-    assert [name for name, unit in units.items() if script.lets_move(unit)] == free.split()
+    assert [name for name, section in sections.items() if script.lets_move(section)] == free.split()

@@ -29,9 +29,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from linkorder.algorithms.call_graph.chains import NONE, Chains
-from linkorder.algorithms.graph import CallGraph, renumbered
-from linkorder.algorithms.call_graph.greedy import Pairs, distances, merge_greedily, miss_chance
 from linkorder.algorithms.call_graph.compiled import compilable
+from linkorder.algorithms.call_graph.greedy import Pairs, distances, merge_greedily, miss_chance
+from linkorder.algorithms.graph import CallGraph, renumbered
 from linkorder.algorithms.problem import Algorithm, Clusters, Problem
 from linkorder.fields import setting
 

@@ -23,9 +23,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from linkorder.algorithms.call_graph.chains import NONE, Chains, join
-from linkorder.algorithms.graph import CallGraph, call_site, renumbered
-from linkorder.algorithms.call_graph.greedy import Pairs, distances, merge_greedily, miss_chance
 from linkorder.algorithms.call_graph.compiled import compilable
+from linkorder.algorithms.call_graph.greedy import Pairs, distances, merge_greedily, miss_chance
+from linkorder.algorithms.graph import CallGraph, call_site, renumbered
 from linkorder.algorithms.problem import Algorithm, Clusters, Problem
 from linkorder.fields import setting
 from linkorder.profile.model import Call

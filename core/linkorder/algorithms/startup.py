@@ -27,9 +27,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from linkorder.algorithms.call_graph.chains import Chains
-from linkorder.algorithms.graph import renumbered
-from linkorder.algorithms.call_graph.greedy import Pairs, merge_greedily
 from linkorder.algorithms.call_graph.compiled import compilable
+from linkorder.algorithms.call_graph.greedy import Pairs, merge_greedily
+from linkorder.algorithms.graph import renumbered
 from linkorder.algorithms.problem import Algorithm, Clusters, Problem
 from linkorder.fields import setting
 

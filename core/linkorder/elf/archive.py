@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from linkorder.elf.file import MAGIC
 from linkorder.errors import InputError
 from linkorder.support.files import Bytes, decode, map_file
 
 REGULAR_MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"
 HEADER_SIZE = 60
-# An offset into the table of names. In a thin archive, the name may be that of a regular
-# archive, followed by the offset of the member in it.
+NAME_FIELD, SIZE_FIELD, END_FIELD = slice(0, 16), slice(48, 58), slice(58, 60)
+BSD_INDEX = b"__.SYMDEF"
+_BSD_LONG_NAME = re.compile(rb"#1/(\d+)")  # The length of a name that follows the header.
+# GNU's long name is an offset into the table of names.
+# In a thin archive, it may name a regular archive, and be followed by a member's offset in that.
 _LONG_NAME = re.compile(rb"/(\d+)(?::(\d+))?[ /]*")
 
 
@@ -20,9 +24,15 @@ class Entry(NamedTuple):
     """A member or a table, as stored. A thin archive's members are empty."""
 
     name: bytes
+    header: int
+    """The offset of its header."""
     start: int
+    """The offset of its content. In a BSD archive, a long name lies between the two."""
     end: int
-    is_table: bool
+
+    @property
+    def is_table(self) -> bool:
+        return self.name in (b"/", b"//", b"/SYM64/") or self.name.startswith(BSD_INDEX)
 
 
 class Member(NamedTuple):
@@ -32,6 +42,16 @@ class Member(NamedTuple):
     data: Bytes
     start: int
     end: int
+    file: str = ""
+    """For a member of a thin archive, the file that holds it."""
+
+    @property
+    def magic(self) -> bytes:
+        return self.data[self.start : self.start + len(MAGIC)]
+
+    @property
+    def is_elf(self) -> bool:
+        return self.magic == MAGIC
 
 
 def is_archive(data: Bytes) -> bool:
@@ -43,25 +63,29 @@ def read_entries(label: object, data: Bytes) -> Iterator[Entry]:
     position = len(REGULAR_MAGIC)
     while position < len(data):
         header = data[position : position + HEADER_SIZE]
-        if header[58:] != b"`\n" or not header[48:58].strip().isdigit():
+        if header[END_FIELD] != b"`\n" or not header[SIZE_FIELD].strip().isdigit():
             raise InputError(label, f"the archive is cut off or damaged at byte {position}")
-        name = header[:16].rstrip()
-        is_table = name in (b"/", b"//", b"/SYM64/")
         start = position + HEADER_SIZE
-        end = start + (int(header[48:58]) if is_table or not thin else 0)
-        if end > len(data):
+        entry = Entry(header[NAME_FIELD].rstrip(), position, start, start + int(header[SIZE_FIELD]))
+        if thin and not entry.is_table:
+            entry = entry._replace(end=start)
+        if long_name := _BSD_LONG_NAME.fullmatch(entry.name):
+            content = start + int(long_name[1])
+            entry = entry._replace(name=data[start:content].rstrip(b"\0"), start=content)
+        if not entry.start <= entry.end <= len(data):
             raise InputError(label, "the archive is cut off")
-        yield Entry(name, start, end, is_table)
-        position = end + end % 2
+        yield entry
+        position = entry.end + entry.end % 2
 
 
 def read_members(path: Path, data: Bytes) -> Iterator[Member]:
     long_names = b""
     nested: dict[Path, dict[int, Member]] = {}
-    for name, start, end, is_table in read_entries(path, data):
+    for entry in read_entries(path, data):
+        name, _, start, end = entry
         if name == b"//":
             long_names = data[start:end]
-        if is_table:
+        if entry.is_table:
             continue
         if long_name := _LONG_NAME.fullmatch(name):
             name = long_names[int(long_name[1]) : long_names.find(b"\n", int(long_name[1]))]
@@ -74,13 +98,13 @@ def read_members(path: Path, data: Bytes) -> Iterator[Member]:
         file = path.parent / text
         if not (long_name and long_name[2]):
             content = map_file(file)
-            yield Member(text, content, 0, len(content))
+            yield Member(text, content, 0, len(content), str(file))
             continue
         if file not in nested:
             nested[file] = _members_by_header(file)
         if int(long_name[2]) not in nested[file]:
             raise InputError(path, f"{text} has changed since it was added")
-        yield nested[file][int(long_name[2])]
+        yield nested[file][int(long_name[2])]._replace(file=str(file))
 
 
 def _members_by_header(path: Path) -> dict[int, Member]:

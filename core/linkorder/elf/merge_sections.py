@@ -1,10 +1,12 @@
-"""Joins neighbouring sections of a linked file into one. No address changes."""
+"""Joins neighbouring sections of a linked file into one. No code or address changes."""
 
 import sys
 from array import array
 from pathlib import Path
 
 from linkorder.elf.file import (
+    FILE_HEADER,
+    IDENTITY_SIZE,
     SECTION_HEADER,
     SHT_DYNSYM,
     SHT_REL,
@@ -18,44 +20,38 @@ from linkorder.elf.file import (
 def merge_sections(path: Path, prefix: str, name: str) -> None:
     """Makes the code sections whose names start with `prefix` the start of the section `name`.
 
-    The file stays as it is unless they lie just before that one and have no relocations.
+    If there is no such section, they become it. The file stays as it is unless they all lie
+    together, just before it. `name` must be no longer than the first one's.
     """
     elf = ElfFile.open(path)
-    count = len(elf.sections)
-    parts = [
-        index
-        for index, each, _ in [
-            (c.number, c.name, c.size) for c in elf.code_sections.values() if c.size
-        ]
-        if each.startswith(prefix)
-    ]
-    if not parts:
-        return
-    first = parts[0]
-    last = parts[-1] + (elf.section_name(elf.sections[parts[-1] + 1]) == name)
+    codes = elf.code_sections.values()
+    parts = [code.number for code in codes if code.name.startswith(prefix) or code.name == name]
+    first, last = parts[0], parts[-1]
     start, end = elf.sections[first], elf.sections[last]
-    is_relocated = any(
-        section.type in (SHT_REL, SHT_RELA) and first <= section.info <= last
-        for section in elf.sections
-    )
-    is_one_block = parts[-1] - first + 1 == len(parts) and elf.section_name(end) == name
-    if is_relocated or not is_one_block or end.address - end.offset != start.address - start.offset:
+    is_one_run = parts == list(range(first, last + 1))
+    if not is_one_run or end.address - end.offset != start.address - start.offset:
         return
 
-    removed = last - first
+    count, removed = len(elf.sections), last - first
     new_index = [*range(first), *[first] * removed, *range(first, count - removed)]
     merged = end._replace(
+        name_offset=start.name_offset,
         address=start.address,
         offset=start.offset,
         size=end.address + end.size - start.address,
         alignment=min(end.alignment, start.address & -start.address),
     )
     sections = [*elf.sections[:first], merged, *elf.sections[last + 1 :]]
-    header = elf.layout(SECTION_HEADER)
-    table = b"".join(header.pack(*_relinked(section, new_index)) for section in sections)
-    changes = {elf.sections_at: table.ljust(header.size * count, b"\0")}
-    counts = elf.layout("HH").pack(len(sections), new_index[elf.section_names_index])
-    changes[60 if elf.is_64_bit else 48] = counts
+    row = elf.layout(SECTION_HEADER)
+    table = b"".join(row.pack(*_relinked(section, new_index)) for section in sections)
+    header = elf.header._replace(
+        section_count=len(sections), section_names_index=new_index[elf.section_names_index]
+    )
+    changes = {
+        IDENTITY_SIZE: elf.layout(FILE_HEADER).pack(*header),
+        elf.sections_at: table.ljust(row.size * count, b"\0"),
+        elf.sections[elf.section_names_index].offset: _renamed(elf, parts, name),
+    }
     for section in sections:
         if section.type in (SHT_SYMTAB, SHT_DYNSYM):
             changes[section.offset] = _renumbered_symbols(elf, section, new_index)
@@ -63,23 +59,38 @@ def merge_sections(path: Path, prefix: str, name: str) -> None:
         for offset, data in changes.items():
             file.seek(offset)
             file.write(data)
-        if elf.sections_at + header.size * count == elf.size:
+        if elf.sections_at + row.size * count == elf.size:
             file.truncate(elf.sections_at + len(table))
 
 
 def _relinked(section: Section, new_index: list[int]) -> Section:
+    """The section's header, with the new numbers of the sections that it refers to."""
     info = new_index[section.info] if section.type in (SHT_REL, SHT_RELA) else section.info
     return section._replace(link=new_index[section.link], info=info)
 
 
+def _renamed(elf: ElfFile, indices: list[int], name: str) -> bytes:
+    """The table of section names, with `name` for the first of these, and the others' wiped out."""
+    names = bytearray(elf.section_names)
+    for index in indices:
+        start = elf.sections[index].name_offset
+        end = names.find(0, start)
+        if index == indices[0]:
+            names[start:end] = name.encode().ljust(end - start, b"\0")
+        elif elf.code_sections[index].name != name:  # Other names may share that one's bytes.
+            names[start:end] = bytes(end - start)
+    return bytes(names)
+
+
 def _renumbered_symbols(elf: ElfFile, table: Section, new_index: list[int]) -> bytes:
+    # As 16-bit words, a symbol's section number is word 3 of 12, or word 7 of 8 in a 32-bit file.
     words = array("H", elf.contents(table))
     column = slice(3, None, 12) if elf.is_64_bit else slice(7, None, 8)
-    is_foreign = (elf.byte_order == "<") != (sys.byteorder == "little")
-    if is_foreign:
+    needs_swap = (elf.byte_order == "<") != (sys.byteorder == "little")
+    if needs_swap:
         words.byteswap()
-    count = len(new_index)  # Larger numbers are reserved, and stay.
+    count = len(new_index)  # Larger numbers have special meanings, and stay.
     words[column] = array("H", [new_index[old] if old < count else old for old in words[column]])
-    if is_foreign:
+    if needs_swap:
         words.byteswap()
     return words.tobytes()

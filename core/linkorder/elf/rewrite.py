@@ -1,39 +1,53 @@
-"""Changed copies of objects and archives. The originals are only read."""
+"""Makes changed copies of objects and archives."""
 
 import os
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import accumulate
+from typing import NamedTuple
 
-from linkorder.elf.archive import HEADER_SIZE, Entry, read_entries
-from linkorder.elf.file import SECTION_HEADER, ElfFile
+from linkorder.elf.archive import (
+    BSD_INDEX,
+    END_FIELD,
+    HEADER_SIZE,
+    NAME_FIELD,
+    REGULAR_MAGIC,
+    SIZE_FIELD,
+    Entry,
+    read_entries,
+)
+from linkorder.elf.file import EM_X86_64, SECTION_HEADER, ElfFile
 from linkorder.support.files import Bytes, encode
 
 Parts = list[bytes | memoryview]
-"""A file's content. Most of it is only viewed, since copying would take most of the time."""
+"""A file's content, in parts. Most are views of the original, which saves copying it in memory."""
+
+_SHF_X86_64_LARGE = 0x10000000
 
 
-def renamed(
-    elf: ElfFile, sections: Mapping[int, str], symbols: Mapping[int, str], section_type: int = 0
-) -> Parts:
+def renamed(elf: ElfFile, sections: Mapping[int, str], symbols: Mapping[int, str]) -> Parts:
     """The object with new names for the sections and symbols of these indices.
 
-    The sections also get `section_type`, unless it is 0.
+    The string tables are written again at the end of the file, with the new names added, so
+    nothing else has to move.
     """
     header, word = elf.layout(SECTION_HEADER), elf.layout("I")
     patches: dict[int, bytes] = {}
-    # Where each name's offset is stored, by string table. LLVM uses one table for both kinds.
-    edits: dict[int, dict[int, str]] = {elf.section_names_index: {}}
+    # For each string table: the new names, by the place that holds each name's offset. Names come
+    # first in both kinds of row. LLVM uses one table for both.
+    new_names: dict[int, dict[int, str]] = {elf.section_names_index: {}}
     for index, name in sections.items():
         at = elf.sections_at + index * header.size
-        edits[elf.section_names_index][at] = name
-        if section_type:
-            patches[at + word.size] = word.pack(section_type)
+        new_names[elf.section_names_index][at] = name
+        section = elf.sections[index]
+        if elf.machine == EM_X86_64 and section.flags & _SHF_X86_64_LARGE:  # It joins `.text`.
+            flags = elf.layout("IW").pack(section.type, section.flags & ~_SHF_X86_64_LARGE)
+            patches[at + word.size] = flags
     if symbols and (table := elf.symbol_table):
-        for index, name in symbols.items():
-            edits.setdefault(table.link, {})[table.offset + index * table.entry_size] = name
+        for row, name in symbols.items():
+            new_names.setdefault(table.link, {})[table.offset + row * table.entry_size] = name
     tables: Parts = []
-    for index, names in edits.items():
+    for index, names in new_names.items():
         old, added = elf.section(index), [encode(name) + b"\0" for name in names.values()]
         *offsets, size = accumulate(map(len, added), initial=old.size)
         patches |= zip(names, map(word.pack, offsets), strict=True)
@@ -57,51 +71,69 @@ def _length(parts: Parts) -> int:
     return sum(map(len, parts))
 
 
+class _NewEntry(NamedTuple):
+    old: Entry
+    content: Parts
+    name: bytes = b""
+    """The header's name field, if it changes."""
+    external_size: int = 0
+    """The size of a thin archive's member, whose content is in another file."""
+
+
 def archive_with(data: Bytes, replacements: Mapping[int, Parts]) -> Parts:
-    """A regular archive, with new content for the members at these offsets."""
+    """A regular archive, with new content for the members that start at these offsets."""
     view = memoryview(data)
-    return _assemble(
-        [
-            (entry, entry.name, replacements.get(entry.start, [view[entry.start : entry.end]]))
-            for entry in read_entries("archive", data)
-        ],
-        data,
-    )
+    entries = [
+        _NewEntry(entry, replacements.get(entry.start, [view[entry.start : entry.end]]))
+        for entry in read_entries("archive", data)
+    ]
+    return _assemble(entries, data)
 
 
 def thin_archive_with(data: Bytes, paths: list[str]) -> Parts:
     """A thin archive whose members are at `paths` instead."""
-    entries = list(read_entries("archive", data))
     names = [encode(path) + b"/\n" for path in paths]
     members = zip(paths, accumulate(map(len, names), initial=0), strict=False)
-    contents: list[tuple[Entry, bytes, Parts | int]] = []
-    for entry in entries:
-        if entry.is_table:
-            table = b"".join(names) if entry.name == b"//" else data[entry.start : entry.end]
-            contents.append((entry, entry.name, [table]))
+    entries = []
+    for entry in read_entries("archive", data):
+        if entry.name == b"//":
+            entries.append(_NewEntry(entry, [b"".join(names)]))
+        elif entry.is_table:
+            entries.append(_NewEntry(entry, [data[entry.start : entry.end]]))
         else:
             path, name_offset = next(members)
-            contents.append((entry, b"/%d" % name_offset, os.path.getsize(path)))
-    return _assemble(contents, data)
+            entries.append(_NewEntry(entry, [], b"/%d" % name_offset, os.path.getsize(path)))
+    return _assemble(entries, data)
 
 
-def _assemble(contents: Sequence[tuple[Entry, bytes, Parts | int]], old: Bytes) -> Parts:
-    """Lays out entries, each with a name and its content or, if that is elsewhere, its size."""
-    parts: Parts = [old[:8]]
-    moved: dict[int, int] = {}
-    position = 8
-    for entry, name, content in contents:
-        size, body = (content, []) if isinstance(content, int) else (_length(content), content)
-        at = entry.start - HEADER_SIZE
-        header = b"%-16s%s%-10d`\n" % (name, old[at + 16 : at + 48], size)
-        stored: Parts = [header, *body, b"\n" * (_length(body) % 2)]
-        parts += stored
-        moved[at] = position
-        position += _length(stored)
-    if code := {b"/": "I", b"/SYM64/": "Q"}.get(contents[0][1]):
-        index = bytearray(parts[2])
-        (count,) = struct.unpack_from(f">{code}", index)
-        offsets = struct.Struct(f">{count + 1}{code}")
-        offsets.pack_into(index, 0, count, *(moved[at] for at in offsets.unpack_from(index)[1:]))
-        parts[2] = bytes(index)
-    return parts
+def _assemble(entries: list[_NewEntry], old: Bytes) -> Parts:
+    """Lays out an archive, and points its symbol index at the members' new places."""
+    stored: list[Parts] = []
+    new_offsets: dict[int, int] = {}
+    position = len(REGULAR_MAGIC)
+    for entry, content, name, external_size in entries:
+        header = bytearray(old[entry.header : entry.start])  # With a BSD archive's long name.
+        size = len(header) - HEADER_SIZE + _length(content)
+        header[NAME_FIELD] = name.ljust(NAME_FIELD.stop) if name else header[NAME_FIELD]
+        header[SIZE_FIELD] = b"%-*d" % (END_FIELD.start - SIZE_FIELD.start, size + external_size)
+        stored.append([bytes(header), *content, b"\n" * (size % 2)])
+        new_offsets[entry.header] = position
+        position += _length(stored[-1])
+    first = entries[0].old
+    if first.is_table and first.name != b"//":
+        stored[0][1] = _moved_index(first.name, old[first.start : first.end], new_offsets)
+    return [old[: len(REGULAR_MAGIC)], *(part for parts in stored for part in parts)]
+
+
+def _moved_index(name: bytes, old: bytes, new_offsets: dict[int, int]) -> bytes:
+    """GNU's index is a count and that many offsets, big-endian. BSD's is a length in bytes and
+    pairs of a name and an offset, little-endian."""
+    is_bsd = name.startswith(BSD_INDEX)
+    word = struct.Struct(("<" if is_bsd else ">") + ("Q" if b"64" in name else "I"))
+    (first,) = word.unpack_from(old)
+    step = word.size * (2 if is_bsd else 1)
+    end = word.size + (first if is_bsd else first * word.size)
+    index = bytearray(old)
+    for at in range(step, end, step):
+        word.pack_into(index, at, new_offsets[word.unpack_from(old, at)[0]])
+    return bytes(index)

@@ -4,27 +4,31 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from linkorder.elf.file import Section
 from linkorder.errors import LinkOrderError
+from linkorder.program.model import InputSection
 from linkorder.support.files import Bytes, decode, encode
-
-Row = tuple[int, int, str, str]
-"""The address, size, name and object of an input section."""
 
 
 class _Format(NamedTuple):
+    """Regular expressions for one linker's map."""
+
     signature: bytes
     heading: bytes
-    """An output section's line, with %s for its name."""
+    """An output section's line, with `%(name)s` for its name."""
     row: bytes
+    """An input section's line."""
     size_base: int = 16
 
 
+# lld and mold print a table, in which an input section reads `main.o:(.text.main)`.
+_TABLE_HEADING = rb" %(name)s\n(?<!  %(name)s\n)"  # A symbol's name would be indented further.
 _TABLE_ROW = rb" +\d+ {9}(?P<source>[^\s:][^\n:]*(?::(?!\()[^\n:]*)*):\((?P<section>.*)\)"
+# GNU ld and gold print the section's name first, on a line of its own if it is long.
+_GNU_HEADING = rb"\n%(name)s\s+0x"
 _GNU_ROW = (
     rb"\n (?P<section>[^\s*]\S*(?: \S+)*?)\s+0x(?P<address>\w+) +0x(?P<size>\w+) (?P<source>\S.*)"
 )
-_GNU_HEADING = rb"\n%s\s+0x"
-_TABLE_HEADING = rb" %s\n"
 _FORMATS = {
     "lld": _Format(
         rb"\A +VMA +LMA +Size",
@@ -44,30 +48,35 @@ _FORMATS = {
 
 def identify_linker(text: Bytes) -> str:
     for linker, form in _FORMATS.items():
-        if re.search(form.signature, text[:100] if form.signature[:2] == rb"\A" else text):
+        is_at_start = form.signature.startswith(rb"\A")
+        if re.search(form.signature, text[:100] if is_at_start else text):
             return linker
     raise LinkOrderError("the linker is none of lld, GNU ld, gold and mold")
 
 
-def input_sections(
-    text: Bytes, linker: str, output: str, start: int, size: int, source_for: Callable[[str], str]
-) -> list[Row]:
-    """What fills the output section of this name, address and size."""
+def read_input_sections(
+    text: Bytes, linker: str, outputs: dict[str, Section], source_for: Callable[[str], str]
+) -> dict[str, list[InputSection]]:
+    """The input sections of each of these output sections, empty ones included."""
     form = _FORMATS[linker]
-    headings = re.finditer(form.heading % re.escape(encode(output)), text)
-    heading = next((h for h in headings if text[h.start() - 1 : h.start()] != b" "), None)
-    if heading is None:
-        return []
-    rows = []
     sources: dict[bytes, str] = {}
-    for row in re.compile(form.row).finditer(text, heading.end() - 1):
-        address_text, size_text, section, source = row.group("address", "size", "section", "source")
-        address, row_size = int(address_text, 16), int(size_text, form.size_base)
-        if not row_size:
+    contents: dict[str, list[InputSection]] = {}
+    position = 0  # Maps list output sections by address, so one pass finds them all.
+    for name, output in sorted(outputs.items(), key=lambda item: item[1].address):
+        pattern = re.compile(form.heading % {b"name": re.escape(encode(name))})
+        heading = pattern.search(text, position) or pattern.search(text)
+        contents[name] = []
+        if heading is None:
             continue
-        if not start <= address < start + size:
-            break
-        if source not in sources:
-            sources[source] = source_for(decode(source))
-        rows.append((address, row_size, decode(section), sources[source]))
-    return rows
+        position = heading.end() - 1
+        for row in re.compile(form.row).finditer(text, position):
+            address, size = int(row["address"], 16), int(row["size"], form.size_base)
+            if not output.address <= address <= output.address + output.size - size:
+                if size:
+                    break
+                continue
+            if (source := row["source"]) not in sources:
+                sources[source] = source_for(decode(source))
+            section = InputSection(address, size, decode(row["section"]), sources[source])
+            contents[name].append(section)
+    return contents

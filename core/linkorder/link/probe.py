@@ -1,21 +1,29 @@
-"""Learns what a link is made of, by running it once with a map."""
+"""The probe link: a plain link with a map, which shows what the program is made of."""
 
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from linkorder.elf.file import SHF_EXECINSTR, STB_GLOBAL, ElfFile, Section
-from linkorder.elf.functions import Function, read_functions
+from linkorder.elf.file import STB_GLOBAL, ElfFile, Section
+from linkorder.elf.functions import read_functions
 from linkorder.errors import LinkOrderError
+from linkorder.link.command import LinkCommand
 from linkorder.link.lto import Lto
-from linkorder.link.maps import Row, identify_linker, input_sections
+from linkorder.link.maps import identify_linker, read_input_sections
+from linkorder.link.markers import Marker, find_markers
 from linkorder.link.scripts import UserScripts, read_scripts
-from linkorder.link.stage import Stage
+from linkorder.link.stage import Printed, Stage
+from linkorder.link.trace import TRACE_OPTIONS, Input, read_inputs
 from linkorder.program.model import InputSection, Program
-from linkorder.program.objects import is_text
-from linkorder.support.files import decode, map_file
+from linkorder.program.objects import container_of, is_large_text, is_text, member_of
+from linkorder.support.files import Bytes, map_file
 
-# `-z keep-text-section-prefix` splits `.text` into these.
-_TEXT_PARTS = {f".text.{part}" for part in ("hot", "unknown", "unlikely", "startup", "exit")}
+# `-z keep-text-section-prefix` splits `.text` into these output sections.
+_TEXT_PARTS = {
+    f".text.{kind}" for kind in ("hot", "unknown", "unlikely", "startup", "exit", "split")
+}
 _PRINTS_MAP = ("-M", "--print-map", "-print-map", "--cref")
 
 
@@ -23,73 +31,165 @@ class ProbeLink(NamedTuple):
     linker: str
     program: Program
     binary: Path
-    """The plain link's output, with its symbols."""
+    """The plain binary, with its symbols."""
     elf: ElfFile
-    section: Section
-    """The output section that holds the code."""
+    text: str
+    """The name of the main output section for code, which is nearly always `.text`."""
+    text_parts: list[tuple[int, int, str]]
+    """The start, end and name of each output section whose contents may be ordered."""
+    markers: list[Marker]
     scripts: UserScripts
     lto: Lto
-    log: str
-    """The files that the linker read and, from GNU ld, its script."""
+    inputs: list[Input]
+    printed: Printed
+    is_shared: bool
+
+    def output_section_of(self, section: InputSection) -> str:
+        """The output section in which a movable input section is ordered."""
+        index = bisect_right(self.text_parts, section.address, key=lambda part: part[0]) - 1
+        _, end, name = self.text_parts[index]
+        return name if index >= 0 and section.address < end else self.text
+
+    def moves_to_text(self, section: InputSection) -> bool:
+        """Whether this is large-model code, which has to join `.text` to be ordered.
+
+        Linkers give each such function an output section of its own, and can't order those.
+        """
+        return is_large_text(section.name) and self.text == ".text" and not self.scripts.for_text
 
 
 def probe_link(stage: Stage) -> ProbeLink:
-    """Leaves the plain link's output on the stage."""
-    map_path = stage.scratch / "probe.map"
-    probe = stage.command.with_symbols().without("Map", "dependency-file", flags=_PRINTS_MAP)
-    probe = probe.with_options(f"-Map={map_path}", "--no-demangle", "--trace", "--verbose")
-    stage.run(probe, "the link failed with a map", LANGUAGE="C")  # GNU ld translates its maps.
-    elf, text = ElfFile.open(stage.binary), map_file(map_path)
-    linker = identify_linker(text)
-    sections = {elf.section_name(s): s for s in elf.sections if s.flags & SHF_EXECINSTR and s.size}
-    contents = {
-        name: input_sections(
-            text, linker, name, section.address, section.size, stage.lto.source_for
-        )
-        for name, section in sections.items()
+    """Links plainly, and leaves that binary on the stage."""
+    link_map = _link_with_map(stage)
+    elf = ElfFile.open(stage.binary)
+    linker = identify_linker(link_map)
+    outputs = {
+        code.name: elf.sections[code.number] for code in elf.code_sections.values() if code.size
     }
-    map_path.unlink()
-    if not contents:
+    if not outputs:
         raise LinkOrderError("it has no code")
-    main = ".text" if ".text" in contents else max(contents, key=lambda n: _text_size(contents[n]))
-    scripts = read_scripts(stage.command, main)
-    parts = {main, *([] if scripts.files else _TEXT_PARTS)}
-    units = sorted(
-        unit for name, rows in contents.items() for unit in _units(rows, name in parts, scripts)
+    contents = read_input_sections(link_map, linker, outputs, stage.lto.source_for)
+    text = ".text" if ".text" in contents else max(contents, key=lambda n: _text_size(contents[n]))
+    scripts = read_scripts(stage.command, text)
+    parts = {text} if scripts.have_sections else {text, *_TEXT_PARTS}
+    sections = _classify(contents, parts, scripts)
+    markers = find_markers(elf, sections)
+    inputs = read_inputs(stage.printed.stdout)
+    program = _program_of(elf, sections, markers, inputs, stage.lto)
+    _check_complete(program, outputs[text])
+    extents = [
+        (s.address, s.address + s.size, name) for name, s in outputs.items() if name in parts
+    ]
+    return ProbeLink(
+        linker,
+        program,
+        stage.binary,
+        elf,
+        text,
+        sorted(extents),
+        markers,
+        scripts,
+        stage.lto,
+        inputs,
+        stage.printed,
+        stage.command.is_shared,
     )
-    log = decode(stage.printed[0])
-    program = Program(units, read_functions(elf), _sources(units, log, stage.lto))
-    _check_complete(program, sections[main])
-    return ProbeLink(linker, program, stage.binary, elf, sections[main], scripts, stage.lto, log)
 
 
-def _text_size(rows: list[Row]) -> int:
-    return sum(size for _, size, section, _ in rows if is_text(section))
+def _link_with_map(stage: Stage) -> Bytes:
+    """Returns the map."""
+    command = stage.command.with_symbols().without("Map", "dependency-file", flags=_PRINTS_MAP)
+    command = command.with_options("--no-demangle", *TRACE_OPTIONS, "--verbose")
+
+    def link(variant: LinkCommand) -> None:
+        stage.run(variant, "the link failed with a map", LANGUAGE="C")  # GNU ld translates maps.
+
+    with _map_path(stage) as path:
+        try:
+            link(command.with_options(f"-Map={path}"))
+        except LinkOrderError:
+            if not command.values_of("defsym"):
+                raise
+            # mold 1 crashes on the map of a link that has `--defsym=ALIAS=FUNCTION`. The code
+            # lies at the same addresses without the aliases, so that link's map will do.
+            link(_without_aliases(command).with_options(f"-Map={path}"))
+            mapped = ElfFile.open(stage.binary).code_sections
+            link(command)
+            if ElfFile.open(stage.binary).code_sections != mapped:
+                raise
+        return map_file(path)
 
 
-def _units(rows: list[Row], is_main: bool, scripts: UserScripts) -> list[InputSection]:
-    """Code outside the main text section is there on purpose, and so is some code inside it."""
-    units = [InputSection._make((*row, is_main and is_text(row[2]))) for row in rows]
-    if is_main and (script := scripts.for_text):
-        return [u._replace(movable=False) if not script.lets_move(u) else u for u in units]
-    return units
+def _without_aliases(command: LinkCommand) -> LinkCommand:
+    """Points each `--defsym` alias at a symbol of the linker's own, and still keeps its target."""
+    options = []
+    for definition in command.values_of("defsym"):
+        alias, _, target = definition.partition("=")
+        if target[:1].isdigit():
+            options.append(f"--defsym={definition}")
+        else:
+            options += [f"--defsym={alias}=__ehdr_start", f"--undefined={target}"]
+    return command.without("defsym").with_options(*options)
 
 
-def _sources(units: list[InputSection], log: str, lto: Lto) -> list[str]:
-    rank = {line: number for number, line in enumerate(log.splitlines())}
-    sources = dict.fromkeys([*(unit.source for unit in units), *lto.objects()])
-    return sorted(sources, key=lambda source: rank.get(source, len(rank)))
+@contextmanager
+def _map_path(stage: Stage) -> Iterator[Path]:
+    """GNU ld would replace a `%` in the map's path with the output's name."""
+    if "%" not in str(stage.scratch):
+        yield stage.scratch / "probe.map"
+        (stage.scratch / "probe.map").unlink()
+        return
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, "probe.map")
 
 
-def _check_complete(program: Program, section: Section) -> None:
-    """Linkers don't report a map that a full disk cut short."""
+def _text_size(sections: list[InputSection]) -> int:
+    return sum(section.size for section in sections if is_text(section.name))
 
-    def address_inside(function: Function) -> int:
-        inside = function.address < section.address + section.size
-        return function.address if inside and function.size else 0
 
-    last = max(
-        map(address_inside, (f for f in program.functions if f.binding == STB_GLOBAL)), default=0
+def _classify(
+    contents: dict[str, list[InputSection]], parts: set[str], scripts: UserScripts
+) -> list[InputSection]:
+    """All the input sections by address, with those that are placed on purpose made immovable."""
+    script = scripts.for_text
+    classified = []
+    for output, sections in contents.items():
+        is_large = is_large_text(output) and ".text" in parts and not scripts.have_sections
+        for section in sections:
+            is_free = (output in parts or is_large) and is_text(section.name)
+            if is_free and (script is None or script.lets_move(section)):
+                classified.append(section)
+            else:
+                classified.append(section._replace(movable=False))
+    # An empty section lies before the one that shares its address.
+    return sorted(classified, key=lambda section: (section.address, section.size > 0))
+
+
+def _program_of(
+    elf: ElfFile, sections: list[InputSection], markers: list[Marker], inputs: list[Input], lto: Lto
+) -> Program:
+    sections = [section for section in sections if section.size]
+    without_code = {marker.symbol for marker in markers if not marker.section.size}
+    functions = [function for function in read_functions(elf) if function not in without_code]
+    ranks = {traced: rank for rank, traced in enumerate(inputs)}
+
+    def rank_of(source: str) -> int:
+        file = container_of(source) or source
+        return ranks.get(Input(file, member_of(source, file)), len(ranks))
+
+    sources = dict.fromkeys([*(section.source for section in sections), *lto.objects()])
+    return Program(sections, functions, sorted(sources, key=rank_of))
+
+
+def _check_complete(program: Program, text: Section) -> None:
+    """Raises if a full disk cut the map short, which linkers don't report."""
+    inside = (
+        function.address
+        for function in program.functions
+        if function.binding == STB_GLOBAL and function.size
+        if text.address <= function.address < text.address + text.size
     )
-    if last >= section.address and not program.section_at(last):
+    if (last := max(inside, default=None)) and not program.section_at(last):
         raise LinkOrderError("the linker's map is incomplete")

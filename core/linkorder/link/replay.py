@@ -1,4 +1,4 @@
-"""Repeats a recorded link elsewhere. The build's output, plan and record are left alone."""
+"""Repeats a target's last link to another output. The build's own files are left alone."""
 
 import os
 from collections.abc import Iterator
@@ -6,19 +6,23 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from linkorder.config import Settings, load_config
-from linkorder.link.command import LinkCommand
+from linkorder.errors import LinkOrderError
+from linkorder.link.command import REPORT_OPTIONS, LinkCommand
+from linkorder.link.constraints import make_safe
 from linkorder.link.history import LastLink, Outcome
 from linkorder.link.launcher import profile_files
-from linkorder.link.ordered import make_plan
+from linkorder.link.ordered import link_ordered
+from linkorder.link.pipes import reads_pipes
 from linkorder.link.probe import ProbeLink, probe_link
 from linkorder.link.stage import Stage, open_stage
 from linkorder.ordering.evidence import Evidence, gather_evidence
+from linkorder.program.model import InputSection
 
 
-def replay_probe(record: LastLink, output: Path) -> ProbeLink:
+def replay_probe(link: LastLink, output: Path) -> ProbeLink:
     """Links plainly, with symbols, to `output`. Objects that LTO generates are kept beside it."""
     output = output.absolute()
-    with _stage_for(record, output) as stage:
+    with _stage_for(link, output) as stage:
         probe = probe_link(stage)
         stage.publish()
         if generated := stage.lto.objects():
@@ -31,30 +35,40 @@ def replay_probe(record: LastLink, output: Path) -> ProbeLink:
     return probe._replace(binary=output)
 
 
-def evidence_of(record: LastLink, probe: ProbeLink, settings: Settings | None = None) -> Evidence:
-    """The profile that `settings` or else the YAML names, laid over the surveyed program."""
-    files = profile_files(load_config(Path(record.config)), record.target, settings)
-    with _working_in(record.folder):
+def evidence_of(link: LastLink, probe: ProbeLink, settings: Settings | None = None) -> Evidence:
+    """The profile that `settings` or else the YAML names, matched to the probe link's program."""
+    files = profile_files(load_config(Path(link.config)), link.target, settings)
+    with _working_in(link.folder):
         return gather_evidence(probe.program, files, probe.binary)
 
 
-def replay_link(record: LastLink, settings: Settings, output: Path) -> Outcome:
+def safe_order(link: LastLink, probe: ProbeLink, order: list[InputSection]) -> list[InputSection]:
+    """What the link asks of the linker, when its algorithm gives this order."""
+    with _working_in(link.folder):
+        return make_safe(order, probe).sections
+
+
+def replay_link(link: LastLink, settings: Settings, output: Path) -> Outcome:
     """Links to `output`, with symbols. Raises if the order can't be applied."""
     outcome = Outcome(reason="it was linked plainly")
-    with _stage_for(record, output.absolute()) as stage:
+    with _stage_for(link, output.absolute()) as stage:
         probe = probe_link(stage)
         if settings.algorithm != "none":
-            evidence = evidence_of(record, probe, settings)
-            outcome = make_plan(stage, probe, evidence, settings, stage.scratch / "plan").outcome
+            evidence = evidence_of(link, probe, settings)
+            outcome = link_ordered(
+                stage, probe, evidence, settings, stage.scratch / "order"
+            ).outcome
         stage.publish()
     return outcome
 
 
 @contextmanager
-def _stage_for(record: LastLink, output: Path) -> Iterator[Stage]:
-    command = LinkCommand(tuple(record.command)).without("Map", "dependency-file")
+def _stage_for(link: LastLink, output: Path) -> Iterator[Stage]:
+    command = LinkCommand(tuple(link.command)).without(*REPORT_OPTIONS)
+    if reads_pipes(command):
+        raise LinkOrderError("it read a pipe or standard input, whose content wasn't kept")
     output.parent.mkdir(parents=True, exist_ok=True)
-    with _working_in(record.folder), open_stage(command.with_output(output)) as stage:
+    with _working_in(link.folder), open_stage(command.with_output(output)) as stage:
         stage.lto.keep_objects()
         yield stage
 

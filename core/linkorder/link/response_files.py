@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from linkorder.errors import InputError
+from linkorder.link.pipes import capture_descriptor
 from linkorder.support.files import decode, encode
 
 MAX_DEPTH = 64
@@ -16,6 +17,7 @@ _QUOTED = r"""(?s)\\.|'((?:\\.|[^\\'])*)'|"((?:\\.|[^\\"])*)["]"""
 
 
 def expand_response_files(words: Sequence[str]) -> list[str]:
+    """The words, with each `@file` replaced by the words in that file."""
     return list(_Reader().expand(words, 0))
 
 
@@ -33,12 +35,16 @@ class _Reader:
             if word.startswith("-Wl,") and ",@" in word:
                 for part in self.expand(word.split(",")[1:], depth):
                     yield from ("-Xlinker", part)
-            elif word.startswith("@") and os.path.isfile(word[1:]):
+                continue
+            if word.startswith("@"):
+                capture_descriptor(word[1:])
+            if word.startswith("@") and os.path.isfile(word[1:]):
                 yield from self.expand(self._read(word[1:], depth), depth + 1)
             else:
                 yield word
 
     def _read(self, path: str, depth: int) -> list[str]:
+        # Even an empty file counts for something, so that the limit also bounds their number.
         self._bytes_read += max(os.path.getsize(path), 4096)
         if depth >= MAX_DEPTH:
             raise InputError(path, f"response files nest past the limit of {MAX_DEPTH}")

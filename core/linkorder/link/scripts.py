@@ -1,8 +1,9 @@
-"""Linker scripts: which code one leaves free to move, and where an order can go into it.
+"""Linker scripts: which code a script leaves free to move, and where an order can go into it.
 
-A section goes to the first statement that matches it. The catch-all of the text section, such as
-`*(.text .text.*)`, and the usual statements next to it, are the pool. Lines put in front of the
-pool take only what it would have got, so all that the script places on purpose stays.
+An input section goes to the first statement that matches it. The text section usually ends with a
+catch-all such as `*(.text .text.*)`, after statements such as `*(.text.hot)` that are only hints.
+Together these are called the pool. Lines that we put in front of the pool take only what the pool
+would have got, so everything that the script places on purpose stays where it is.
 """
 
 import os
@@ -12,15 +13,19 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from linkorder.elf.archive import is_archive
 from linkorder.errors import InputError
-from linkorder.link.command import LinkCommand
+from linkorder.link.command import Argument, LinkCommand
 from linkorder.program.model import InputSection
-from linkorder.support.files import decode
+from linkorder.support.files import decode, map_file
 
 MAX_INCLUDES = 1000
 
-_SCRIPT_OPTION = r"(?:-T(?!(?:text|data|bss|[a-z]+-segment)(?:=|$))|--?(?:default-)?script=)(.+)"
-_SCRIPT_SUFFIXES = (".ld", ".lds", ".ldscript", ".x")
+_SCRIPT_OPTION = (
+    r"(?:-T(?!(?:text|data|bss|[a-z]+-segment)(?:=|$))|--?(?:(?:default-)?script|dT)=)(.+)"
+)
+_SCRIPT_OPTIONS = ("T", "dT", "script", "default-script")
+_SCRIPT_COMMAND = rb"\b(?:INPUT|GROUP|INCLUDE|SECTIONS)\b"
 _COMMENT = r"(?s)(?<![\w.])/\*.*?\*/"
 _INCLUDE = r'(?<![\w.])INCLUDE\s+(?:"([^"]*)"|([^\s;]+))'
 _GROUP = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
@@ -31,7 +36,7 @@ _STATEMENT = (
     rf"(?:\s*(?P<sections>{_GROUP})|(?<=\.o)(?![^\s;)]))(?(keep)\s*\))"
 )
 _CATCH_ALLS = {".text.*", ".text*", "*"}
-# What GNU ld's own script and compilers group, as hints only.
+# The sections that GNU ld's own script groups. Compilers use their names only as hints.
 _USUAL = r"\.text(?:\.(?:unlikely|exit|startup|hot|sorted)(?:\.?\*)?|\.\*_unlikely)?|\.stub"
 
 
@@ -51,12 +56,12 @@ class _Statement(NamedTuple):
         usual = all(re.fullmatch(_USUAL, pattern) for pattern in self.patterns)
         return self.catches_all or (self.file == "*" and usual and "KEEP" not in self.text)
 
-    def matches(self, unit: InputSection) -> bool:
-        """Errs towards yes: linkers differ in how they match a file's name."""
-        if not any(fnmatchcase(unit.name, pattern) for pattern in self.patterns):
+    def matches(self, section: InputSection) -> bool:
+        """When in doubt it says yes, because linkers differ in how they match a file's name."""
+        if not any(fnmatchcase(section.name, pattern) for pattern in self.patterns):
             return False
-        names = unit.source.removesuffix(")").rsplit("(", 1)
-        names += [unit.source, *map(os.path.basename, names)]
+        names = section.source.removesuffix(")").rsplit("(", 1)
+        names += [section.source, *map(os.path.basename, names)]
         parts = filter(None, self.file.strip('"').split(":"))
         return all(any(fnmatchcase(name, part) for name in names) for part in parts)
 
@@ -64,68 +69,79 @@ class _Statement(NamedTuple):
 class Script(NamedTuple):
     """A script that fills the text section."""
 
-    word: str
-    """The word of the command that ends with `name`; empty for the linker's built-in script."""
+    argument: Argument | None
+    """The argument that names it; None for the linker's built-in script."""
     name: str
     files: list[str]
     """Where it was read from, with what it includes."""
     text: str
     earlier: list[_Statement]
+    """The text section's statements that come before the pool."""
     pool: list[_Statement]
 
-    def lets_move(self, unit: InputSection) -> bool:
-        if any(statement.matches(unit) for statement in self.earlier):
+    def lets_move(self, section: InputSection) -> bool:
+        if any(statement.matches(section) for statement in self.earlier):
             return False
-        return any(statement.matches(unit) for statement in self.pool)
+        return any(statement.matches(section) for statement in self.pool)
 
     def with_lines(self, lines: list[str]) -> str:
+        """The script's text, with these statements in front of the pool."""
         form = "KEEP({})\n    " if any("KEEP" in each.text for each in self.pool) else "{}\n    "
         at = self.pool[0].start
         return self.text[:at] + "".join(map(form.format, lines)) + self.text[at:]
 
     def with_one_pool(self) -> str:
-        """lld orders sections only within a statement."""
+        """The text with the pool as one statement, since lld orders only within a statement."""
         return self.with_lines([f"*({' '.join(p for each in self.pool for p in each.patterns)})"])
 
 
 class UserScripts(NamedTuple):
-    for_text: Script | None = None
-    files: tuple[str, ...] = ()
-    pin_paths: bool = False
-    """They name inputs by path, so that a copy of one would be laid out differently."""
+    for_text: Script | None
+    """The script that fills the text section, if one does."""
+    files: list[str]
+    input_lists: list[str]
+    """The scripts that are given as inputs, and that only add more of them."""
+    have_sections: bool
+    pin_paths: bool
+    """They select inputs by path, so a copy of an input would be laid out differently."""
 
 
-def read_scripts(command: LinkCommand, section: str) -> UserScripts:
-    """`section` is the output section that holds the code."""
-    for_text, files, pin_paths = None, [], False
-    for word, name in _script_words(command):
+def read_scripts(command: LinkCommand, output_section: str) -> UserScripts:
+    """The scripts that a command names. `output_section` is the one that holds the code."""
+    for_text, files, input_lists = None, [], []
+    have_sections = pin_paths = False
+    for argument, name in _named_scripts(command):
         reader = _Reader([".", *command.search_folders])
         text = reader.read(name) or ""
         files += reader.files
-        for_text = for_text or parse_script(text, section, word, name, reader.files)
-        pin_paths |= any(map(_pins_path, _statements(text, 0, len(text))))
-    return UserScripts(for_text, tuple(files), pin_paths)
+        if re.search(r"\bSECTIONS\b", text):
+            for_text = for_text or parse_script(text, output_section, argument, name, reader.files)
+            have_sections = True
+            pin_paths |= any(map(_pins_path, _statements(text, 0, len(text))))
+        elif argument.is_input:
+            input_lists.append(name)
+    return UserScripts(for_text, files, input_lists, have_sections, pin_paths)
 
 
-def parse_script(text: str, section: str, word: str, name: str, files: list[str]) -> Script | None:
+def parse_script(
+    text: str, output_section: str, argument: Argument | None, name: str, files: list[str]
+) -> Script | None:
+    """Returns None if the script doesn't describe `output_section`."""
     text = re.sub(_COMMENT, " ", text)
-    heading = (
-        rf'(?<![^\s;{{}}])"?{re.escape(section)}"?(?![\w.$*])[^:;{{}}]*:[^;{{}}]*\{{([^{{}}]*)'
-    )
-    body = re.search(heading, text)
+    heading = rf'(?<![^\s;{{}}])"?{re.escape(output_section)}"?(?![\w.$*])[^:;{{}}]*:[^;{{}}]*'
+    body = re.search(heading + r"\{([^{}]*)", text)
     if body is None:
         return None
     statements = list(_statements(text, *body.span(1)))
-    centres = [n for n, each in enumerate(statements) if each.catches_all]
-    centres += [
-        n for n, each in enumerate(statements) if each.is_usual and ".text" in each.patterns
-    ]
-    if not centres:
-        return Script(word, name, files, text, statements, [])
-    first = centres[0]
+    # The pool ends with the catch-all or, failing that, with `*(.text)`.
+    ends = [n for n, each in enumerate(statements) if each.catches_all]
+    ends += [n for n, each in enumerate(statements) if each.is_usual and ".text" in each.patterns]
+    if not ends:
+        return Script(argument, name, files, text, statements, [])
+    first = last = ends[0]
     while first and _are_one_pool(text, statements[first - 1], statements[first]):
         first -= 1
-    return Script(word, name, files, text, statements[:first], statements[first : centres[0] + 1])
+    return Script(argument, name, files, text, statements[:first], statements[first : last + 1])
 
 
 def _are_one_pool(text: str, first: _Statement, second: _Statement) -> bool:
@@ -148,16 +164,24 @@ def _pins_path(statement: _Statement) -> bool:
     return any("/" in name or not name.startswith("*") for name in names)
 
 
-def _script_words(command: LinkCommand) -> Iterator[tuple[str, str]]:
-    words = list(command.options())
-    for previous, word in zip(["", *words], words, strict=False):
-        if previous in ("-T", "-dT", "--script", "-script", "--default-script"):
-            yield word, word
-        elif word.startswith("-"):
-            if ("T" in word[:2] or "script=" in word) and (m := re.fullmatch(_SCRIPT_OPTION, word)):
-                yield word, m[1]
-        elif word.endswith(_SCRIPT_SUFFIXES):
-            yield word, word
+def _named_scripts(command: LinkCommand) -> Iterator[tuple[Argument, str]]:
+    """Each argument that names a script, and the name that it ends with."""
+    for argument in command.arguments:
+        if argument.value_of in _SCRIPT_OPTIONS or (
+            argument.is_input and _is_script(argument.text)
+        ):
+            yield argument, argument.text
+        elif argument.option and (option := re.fullmatch(_SCRIPT_OPTION, argument.text)):
+            yield argument, option[1]
+
+
+def _is_script(path: str) -> bool:
+    """Linkers take any input that is text for a script, whatever its name."""
+    if path.endswith(".o") or not os.path.isfile(path):
+        return False
+    data = map_file(Path(path))
+    is_text = b"\0" not in data[:4096] and not is_archive(data)
+    return is_text and bool(re.search(_SCRIPT_COMMAND, data))
 
 
 class _Reader:

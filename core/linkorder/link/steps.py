@@ -1,17 +1,21 @@
-"""The steps of one ordered link."""
+"""The steps of one ordered link.
 
-import os
+A relink has to start quickly, so the modules that only a full link needs are imported late.
+"""
+
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from linkorder import __version__
 from linkorder.config import Settings
-from linkorder.link.cache.cached_link import CachedLink, forget_plan, try_saved_plan
-from linkorder.link.cache.fingerprint import digest
+from linkorder.elf.file import ElfFile
+from linkorder.errors import LinkOrderError
+from linkorder.link.cache.cached_link import cache_key, forget_link
+from linkorder.link.cache.reuse import reuse_link
 from linkorder.link.history import Outcome
+from linkorder.link.recipe import Recipe
+from linkorder.link.reports import restore_names
 from linkorder.link.stage import Stage
-from linkorder.support.files import encode
 
 if TYPE_CHECKING:
     from linkorder.link.probe import ProbeLink
@@ -30,6 +34,22 @@ class Request(NamedTuple):
     """Where to keep the binary with its symbol table, if the command strips it."""
 
 
+def link_in_order(stage: Stage, request: Request, probe: "ProbeLink | None" = None) -> Outcome:
+    """Leaves the ordered binary on the stage, or raises an error that says why there is none.
+
+    `probe` is the probe link, if training has needed one already.
+    """
+    key = cache_key(stage, request.settings, request.profiles)
+    reused = None if probe else reuse_link(stage, request.folder, key)
+    recipe, outcome = reused or _full_link(stage, request, key, probe)
+    if stage.command.strips:
+        _link_stripped(stage, recipe, request.symbols)
+    # An order file stands for the YAML, which the link depends on already.
+    originals = {ours: own or str(request.config) for ours, own in recipe.originals.items()}
+    restore_names(stage, originals)
+    return outcome
+
+
 def link_for_training(stage: Stage, symbols: Path) -> "ProbeLink":
     """Leaves the plain binary on the stage."""
     from linkorder.link.probe import probe_link
@@ -40,32 +60,29 @@ def link_for_training(stage: Stage, symbols: Path) -> "ProbeLink":
     return probe
 
 
-def link_in_order(stage: Stage, request: Request, probe: "ProbeLink | None" = None) -> Outcome:
-    """Leaves the ordered binary on the stage, or raises an error that says why there is none."""
-    if not request.profiles:
-        stage.lto.keep_objects()  # They hold the profile sections.
-    identity = repr((__version__, request.settings, stage.command, os.getcwd()))
-    key = digest([encode(identity), *(path.read_bytes() for path in request.profiles)])
-    plan = None if probe else try_saved_plan(stage, request.folder, key)
-    plan = plan or _make_plan(stage, request, key, probe)
-    if stage.command.strips:
-        shutil.move(stage.binary, request.symbols)
-        plan.run(stage, with_symbols=False)
-    # An order file stands for the configuration, which the link depends on already.
-    stage.restore_names({ours: own or str(request.config) for ours, own in plan.originals.items()})
-    return plan.outcome
-
-
-def _make_plan(stage: Stage, request: Request, key: str, probe: "ProbeLink | None") -> CachedLink:
-    from linkorder.link.ordered import make_plan
+def _full_link(
+    stage: Stage, request: Request, key: str, probe: "ProbeLink | None"
+) -> tuple[Recipe, Outcome]:
+    from linkorder.link.cache.save import save_link
+    from linkorder.link.ordered import link_ordered
     from linkorder.link.probe import probe_link
     from linkorder.ordering.evidence import gather_evidence
 
+    forget_link(request.folder)
+    if not request.profiles:
+        stage.lto.keep_objects()  # They hold the profile sections.
     probe = probe or probe_link(stage)
     evidence = gather_evidence(probe.program, request.profiles, probe.binary)
-    forget_plan(request.folder)
-    plan = make_plan(stage, probe, evidence, request.settings, request.folder)
-    if plan.fingerprint:
-        plan.key = key
-        plan.save(request.folder)
-    return plan
+    link = link_ordered(stage, probe, evidence, request.settings, request.folder)
+    save_link(stage, probe, evidence, link, request.settings, request.folder, key)
+    return link.arrangement.recipe, link.outcome
+
+
+def _link_stripped(stage: Stage, recipe: Recipe, symbols: Path) -> None:
+    """Keeps the checked binary as `symbols`, and links the same code again without them."""
+    shutil.move(stage.binary, symbols)
+    recipe.run(stage, stripped=True)
+    checked, stripped = ElfFile.open(symbols), ElfFile.open(stage.binary)
+    for _, name, offset, size in checked.code_sections.values():
+        if checked.read(offset, size) != stripped.read(offset, size):
+            raise LinkOrderError(f"stripping changes {name}, so its order can't be checked")

@@ -39,6 +39,10 @@ class Program:
         section = self.sections[index]
         return section if address < section.address + section.size else None
 
+    def section_before(self, section: InputSection) -> InputSection | None:
+        index = bisect_left(self._section_addresses, section.address)
+        return self.sections[index - 1] if index else None
+
     def functions_in(self, section: InputSection) -> list[Function]:
         """Sorted by address, with global names before their local aliases."""
         addresses, functions = self._functions_by_address

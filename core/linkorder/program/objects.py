@@ -27,7 +27,7 @@ def read_objects(path: str) -> Iterator[ElfFile]:
     data = map_file(Path(path))
     if is_archive(data):
         for member in read_members(Path(path), data):
-            if member.data[member.start : member.start + 4] == MAGIC:
+            if member.is_elf:
                 yield ElfFile(member.data, f"{path}({member.name})", member.start, member.end)
     elif data[:4] == MAGIC:
         yield ElfFile(data, path)

@@ -11,7 +11,14 @@ from linkorder.support.files import encode
 def ambiguous_sections(sections: Iterable[InputSection], program: Program) -> list[InputSection]:
     """Those that their name alone can't select, because it is shared or has odd characters."""
     is_plain = re.compile(r"[\w.$]+", re.ASCII).fullmatch
-    return [s for s in sections if program.name_counts[s.name] != 1 or not is_plain(s.name)]
+    # Nearly every object has a `.text`, if only an empty one, which the counts leave out.
+    return [
+        section
+        for section in sections
+        if program.name_counts[section.name] != 1
+        or section.name == ".text"
+        or not (section.size and is_plain(section.name))
+    ]
 
 
 def file_pattern(source: str) -> str:

@@ -9,9 +9,9 @@ from itertools import product
 
 import numpy as np
 
+from linkorder.algorithms.affinity.epochs import EpochSets, as_integers, count_epochs
 from linkorder.algorithms.affinity.page_sharing import PageSharing, Side, saving
 from linkorder.algorithms.prediction import CHUNK, Floats, Integers, Trace
-from linkorder.algorithms.affinity.epochs import EpochSets, as_integers, count_epochs
 from linkorder.support.sizes import PAGE_SIZE
 
 _SHARE_A_ROUND = 0.1

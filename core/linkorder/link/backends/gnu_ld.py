@@ -1,98 +1,126 @@
-"""GNU ld takes a script: its own or the user's, with a line for each section inside `.text`."""
+"""GNU ld takes a script: its own or the user's, with a statement for each section in `.text`."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 from linkorder.errors import LinkOrderError
-from linkorder.link.backends.arrangement import Arrangement, ambiguous_sections, first_of_each
+from linkorder.link.backends.arrangement import Arrangement, OrderFile
+from linkorder.link.backends.copies import Renaming, rename_in_copies
+from linkorder.link.command import Argument
 from linkorder.link.probe import ProbeLink
+from linkorder.link.recipe import NewName, Recipe
 from linkorder.link.scripts import Script, parse_script
+from linkorder.link.trace import built_in_script
 from linkorder.program.model import InputSection, Program
 from linkorder.program.objects import container_of
-from linkorder.support.files import encode
+from linkorder.program.patterns import ambiguous_sections, file_pattern, literal
 
-_BUILT_IN_SCRIPT = r"(?s)using internal linker script:\n=+\n(.*?)\n=+\n(?:([^\n]*): mode )?"
+MAX_PATTERN_MATCHES = 1_000_000
+"""GNU ld tries each statement's file pattern on every section of that name. Past this many tries,
+it is quicker to give the sections names of their own."""
+
+_DEFAULT_SCRIPT_OPTIONS = ("dT", "default-script")
 
 
-def arrange(arrangement: Arrangement, probe: ProbeLink, folder: Path) -> None:
-    lines = script_lines(arrangement, probe, folder, _file_pattern)
+def arrange(
+    order: list[InputSection], recipe: Recipe, probe: ProbeLink, folder: Path
+) -> Arrangement:
     if own := probe.scripts.for_text:
-        replace_script(arrangement, own, own.with_lines(lines), folder)
-        return
-    printed = re.search(_BUILT_IN_SCRIPT, probe.log)
-    built_in = printed and parse_script(printed[1], ".text", "", "", [])
-    if not printed or not built_in or not built_in.pool:
+        return arrange_in_script(order, recipe, own, probe, folder, file_pattern)
+    text = built_in_script(probe.printed.stdout)
+    script = parse_script(text, ".text", None, "", []) if text else None
+    if not script or not script.pool:
         raise LinkOrderError("GNU ld's script isn't named in the link command")
-    path = arrangement.write(folder / "order.ld", built_in.with_lines(lines))
-    # A default script, unlike `-T`, takes the user's INSERT commands.
-    arrangement.command = arrangement.command.with_options("-dT", path)
-    arrangement.watched.append(printed[2] or "")  # The linker, whose script this is.
+    # There can be only one default script. The user's just inserts sections, or GNU ld wouldn't
+    # have used its own, so it does the same when it is given with `-T`.
+    inserts = [
+        name for option in _DEFAULT_SCRIPT_OPTIONS for name in recipe.command.values_of(option)
+    ]
+    if inserts:
+        command = recipe.command.without(*_DEFAULT_SCRIPT_OPTIONS).with_options("-T", inserts[-1])
+        recipe = recipe._replace(command=command)
+    return arrange_in_script(order, recipe, script, probe, folder, file_pattern)
 
 
-def script_lines(
-    arrangement: Arrangement, probe: ProbeLink, folder: Path, file_pattern: Callable[[str], str]
-) -> list[str]:
-    """A statement for each unit. A file name tells most twins apart, and a copy the rest."""
+def arrange_in_script(
+    order: list[InputSection],
+    recipe: Recipe,
+    script: Script,
+    probe: ProbeLink,
+    folder: Path,
+    pattern_for: Callable[[str], str],
+) -> Arrangement:
+    """Adds a statement for each section to `script`. `pattern_for` selects an object in one."""
     program = probe.program
-    ambiguous = ambiguous_sections(arrangement.placed, program)
-    uses = Counter(u[2:4] for u in program.sections if program.name_counts[u.name] > 1)
-    hard = [u for u in ambiguous if uses[u[2:4]] > 1 or probe.lto.accepts_copy_of(u.source)]
-    renamed = rename_uniquely(arrangement, hard, probe, folder)
-    files = {unit: file_pattern(unit.source) for unit in ambiguous}
-    paths = {copy.original: copy.path for copy in arrangement.copies}
-    for unit in ambiguous if paths else ():
-        if (container := container_of(unit.source)) in paths:
-            files[unit] = file_pattern(paths[container] + unit.source.removeprefix(container))
-    # `cc main.c` links an object whose name is new each time.
-    unnamed = {unit for unit in ambiguous if not container_of(unit.source)}
-    lines = {u: f"{files.get(u, '*')}({literal(u.name)})" for u in arrangement.placed}
-    lines |= {unit: f"*({literal(unit.name)})" for unit in unnamed}
-    lines |= {unit: "" for unit in {*unnamed, *hard} if not program.is_named_after_function(unit)}
-    return first_of_each(
-        arrangement, lines | {unit: f"*({name})" for unit, name in renamed.items()}
-    )
+    ambiguous = ambiguous_sections(order, program)
+    nameless = _needing_new_names(ambiguous, probe)
+    renaming = rename_uniquely(recipe, order, nameless, probe, folder)
+    copies = {copy.original: copy.path for copy in renaming.recipe.copies}
+
+    statements = {section: f"*({literal(section.name)})" for section in order}
+    for section in ambiguous:
+        container = container_of(section.source)
+        if container:  # Otherwise the link compiles it, to a file whose name is new each time.
+            source = copies.get(container, container) + section.source.removeprefix(container)
+            statements[section] = f"{pattern_for(source)}({literal(section.name)})"
+        if (section in nameless or not container) and not program.is_named_after_function(section):
+            statements[section] = ""  # It would take unrelated code along.
+    statements |= dict.fromkeys(filter(probe.moves_to_text, order), "")
+    statements |= {section: f"*({new.section})" for section, new in renaming.names.items()}
+
+    file = OrderFile.of(order, statements)
+    recipe = with_script(renaming.recipe, script, script.with_lines(file.lines), folder)
+    return Arrangement(recipe, file.placed, renaming.uncertain | file.shared)
 
 
 def rename_uniquely(
-    arrangement: Arrangement, units: list[InputSection], probe: ProbeLink, folder: Path
-) -> dict[InputSection, str]:
-    if not units:
-        return {}
-    from linkorder.link.backends.copies import rename_in_copies
-
-    names = {unit: f".text.linkorder.{number}" for number, unit in enumerate(units)}
-    return rename_in_copies(arrangement, names, probe, folder)
-
-
-def replace_script(arrangement: Arrangement, own: Script, text: str, folder: Path) -> None:
-    word = own.word.removesuffix(own.name) + arrangement.write(
-        folder / "order.ld", text, own.files[0]
-    )
-    arrangement.command = arrangement.command.edited(lambda w, _: word if w == own.word else w)
-
-
-def script(order: list[InputSection], program: Program) -> str:
-    """A script to give with `-T`, for any linker that knows INSERT."""
-    files = {unit: _file_pattern(unit.source) for unit in ambiguous_sections(order, program)}
-    lines = [f"    {files.get(unit, '*')}({literal(unit.name)})\n" for unit in order]
-    return f"SECTIONS {{\n  .text.ordered : {{\n{''.join(lines)}  }}\n}} INSERT BEFORE .text;\n"
+    recipe: Recipe,
+    order: list[InputSection],
+    nameless: set[InputSection],
+    probe: ProbeLink,
+    folder: Path,
+) -> Renaming:
+    """Gives new names to the `nameless` sections, and to those that move into `.text`."""
+    names = {}
+    for number, section in enumerate(order):
+        if section in nameless or probe.moves_to_text(section):
+            output = probe.output_section_of(section)
+            prefix = output if output.startswith(".text") else ".text"
+            names[section] = NewName(f"{prefix}.linkorder.{number}")
+    return rename_in_copies(recipe, names, probe, folder)
 
 
-def _file_pattern(source: str) -> str:
-    container = container_of(source) or source
-    if container != source:
-        return f"{literal(container)}:{literal(source[len(container) + 1 : -1])}"
-    # ld would load a file that is named without a wildcard, and so change the link order.
-    return re.sub(r"\w(?=\W*$)", r"[\g<0>]", literal(source))
+def with_script(recipe: Recipe, script: Script, text: str, folder: Path) -> Recipe:
+    """Makes the linker read `text` in place of `script`."""
+    path = folder / "order.ld"
+    if script.argument is None:
+        # A default script, unlike one given with `-T`, takes the user's INSERT commands.
+        return recipe.with_file(path, text).with_options("-dT", str(path))
+    old = script.argument
+
+    def edit(argument: Argument) -> str:
+        is_script = (argument.text, argument.value_of) == (old.text, old.value_of)
+        return old.text.removesuffix(script.name) + str(path) if is_script else argument.text
+
+    recipe = recipe.with_file(path, text, replaces=script.files[0])
+    return recipe._replace(command=recipe.command.edited(edit))
 
 
-def literal(name: str) -> str:
-    """A pattern for `name`, with a wildcard for each character that a script could misread."""
-    return re.sub(r"[^\w.$/+-]+", _wildcard, name, flags=re.ASCII)
+def _needing_new_names(ambiguous: list[InputSection], probe: ProbeLink) -> set[InputSection]:
+    """Those that a file pattern can't select, or can't select quickly."""
+    counts = probe.program.name_counts
+    in_object = _counts_in_objects(probe.program)
+    is_slow = sum(counts[section.name] for section in ambiguous) > MAX_PATTERN_MATCHES
+    return {
+        section
+        for section in ambiguous
+        if in_object[section.source, section.name] > (section.size > 0)
+        or probe.lto.accepts_copy_of(section.source)
+        or (is_slow and counts[section.name] * len(ambiguous) > MAX_PATTERN_MATCHES)
+    }
 
 
-def _wildcard(run: re.Match[str]) -> str:
-    # Whether `?` is a byte or a letter depends on the linker's locale.
-    return "?" * len(run[0]) if len(encode(run[0])) == len(run[0]) else "*"
+def _counts_in_objects(program: Program) -> Counter[tuple[str, str]]:
+    """How many sections have each object and name, for the names that several sections have."""
+    return Counter((s.source, s.name) for s in program.sections if program.name_counts[s.name] > 1)

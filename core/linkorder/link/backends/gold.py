@@ -1,31 +1,36 @@
-"""gold takes section names, and moves every section that has one of them."""
+"""gold takes a list of section names, and moves every section that has one of them."""
 
 from pathlib import Path
 
-from linkorder.link.backends.arrangement import Arrangement, ambiguous_sections, first_of_each
-from linkorder.link.backends.gnu_ld import (
-    literal,
-    rename_uniquely,
-    replace_script,
-    script_lines,
-)
+from linkorder.link.backends.arrangement import Arrangement, OrderFile
+from linkorder.link.backends.gnu_ld import arrange_in_script, rename_uniquely
 from linkorder.link.probe import ProbeLink
+from linkorder.link.recipe import Recipe
+from linkorder.program.model import InputSection
+from linkorder.program.patterns import ambiguous_sections, literal
+
+_THE_REST = ".text*\n.gnu.linkonce.t.*\n"
+"""Sections that no line matches would come first."""
 
 
-def arrange(arrangement: Arrangement, probe: ProbeLink, folder: Path) -> None:
+def arrange(
+    order: list[InputSection], recipe: Recipe, probe: ProbeLink, folder: Path
+) -> Arrangement:
     if own := probe.scripts.for_text:  # Under a script, gold ignores its ordering file.
-        lines = script_lines(arrangement, probe, folder, lambda source: f"*{literal(source)}")
-        replace_script(arrangement, own, own.with_lines(lines), folder)
-        return
-    ambiguous = ambiguous_sections(arrangement.placed, probe.program)
-    names = {unit: unit.name for unit in arrangement.placed}
-    names |= {
-        u: literal(u.name) if probe.program.is_named_after_function(u) else "" for u in ambiguous
-    }
-    names |= rename_uniquely(arrangement, ambiguous, probe, folder)
-    # Sections that no line matches would come first.
-    lines = [*first_of_each(arrangement, names), ".text*", ".gnu.linkonce.t.*"]
-    path = arrangement.write(folder / "sections.txt", "".join(f"{line}\n" for line in lines))
-    arrangement.command = arrangement.command.with_options(f"--section-ordering-file={path}")
-    if any("keep-text-section-prefix" in word for word in arrangement.command.words):
-        arrangement.command = arrangement.command.with_options("-z", "nokeep-text-section-prefix")
+        return arrange_in_script(
+            order, recipe, own, probe, folder, lambda path: f"*{literal(path)}"
+        )
+    ambiguous = ambiguous_sections(order, probe.program)
+    renaming = rename_uniquely(recipe, order, set(ambiguous), probe, folder)
+
+    names = {section: section.name for section in order}
+    for section in ambiguous:  # Without a new name, it moves with all the others of its name.
+        may_share = probe.program.is_named_after_function(section)
+        names[section] = literal(section.name) if may_share else ""
+    names |= dict.fromkeys(filter(probe.moves_to_text, order), "")
+    names |= {section: new.section for section, new in renaming.names.items()}
+
+    file, path = OrderFile.of(order, names), folder / "sections.txt"
+    recipe = renaming.recipe.with_file(path, file.text + _THE_REST)
+    recipe = recipe.with_options(f"--section-ordering-file={path}")
+    return Arrangement(recipe, file.placed, renaming.uncertain | file.shared)

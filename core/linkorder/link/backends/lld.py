@@ -1,53 +1,74 @@
-"""lld takes symbol names, and moves every section that defines one of them."""
+"""lld takes a list of symbol names, and moves every section that defines one of them."""
 
 from collections import Counter
 from pathlib import Path
 
-from linkorder.elf.functions import read_defined_symbols
-from linkorder.link.backends.arrangement import Arrangement, first_of_each
+from linkorder.elf.file import STT_FILE, STT_FUNC, TYPE_MASK
+from linkorder.link.backends.arrangement import Arrangement, OrderFile
+from linkorder.link.backends.copies import rename_in_copies
+from linkorder.link.backends.gnu_ld import with_script
 from linkorder.link.probe import ProbeLink
+from linkorder.link.recipe import NewName, Recipe
 from linkorder.program.model import InputSection
 
 
-def arrange(arrangement: Arrangement, probe: ProbeLink, folder: Path) -> None:
-    namer = _Namer(probe)
-    names = {unit: namer.best_name(unit) for unit in arrangement.placed}
-    shared = [unit for unit, name in names.items() if namer.uses(name) != 1]
-    # Data would move too, and its order may matter, as in a table that the linker gathers.
-    names |= {unit: "" for unit in shared if namer.others[names[unit]]}
-    if shared:
-        from linkorder.link.backends.copies import rename_in_copies
+def arrange(
+    order: list[InputSection], recipe: Recipe, probe: ProbeLink, folder: Path
+) -> Arrangement:
+    symbols = _Symbols(probe)
+    names: dict[InputSection, str] = {}
+    new_names = {}
+    for number, section in enumerate(order):
+        name = names[section] = symbols.best_name(section)
+        # lld also orders by the name of a section's own symbol, and leaves that out of the output.
+        alias = "" if name and symbols.uses(name) == 1 else f"linkorder.{number}"
+        new_section = ".text.linkorder" if probe.moves_to_text(section) else ""
+        if alias or new_section:
+            new_names[section] = NewName(new_section, alias)
+    renaming = rename_in_copies(recipe, new_names, probe, folder)
+    for section, wanted in new_names.items():
+        if new := renaming.names.get(section):
+            names[section] = new.symbol or names[section]
+        elif wanted.section or symbols.is_shared_with_data(names[section]):
+            names[section] = ""  # The order of data may matter, as in a table that lld gathers.
 
-        # lld orders by a section symbol's name too, and leaves that symbol out of the output.
-        aliases = {unit: f"linkorder.{number}" for number, unit in enumerate(shared)}
-        names |= rename_in_copies(arrangement, aliases, probe, folder, as_symbols=True)
+    recipe = renaming.recipe
     if (own := probe.scripts.for_text) and len(own.pool) > 1:
-        from linkorder.link.backends.gnu_ld import replace_script
-
-        replace_script(arrangement, own, own.with_one_pool(), folder)
-    text = "".join(f"{name}\n" for name in first_of_each(arrangement, names))
-    arrangement.command = arrangement.command.with_options(
-        f"--symbol-ordering-file={arrangement.write(folder / 'symbols.txt', text)}",
-        "--no-warn-symbol-ordering",
-        "-znokeep-text-section-prefix",
-    )
+        recipe = with_script(recipe, own, own.with_one_pool(), folder)
+    file, path = OrderFile.of(order, names), folder / "symbols.txt"
+    recipe = recipe.with_file(path, file.text)
+    recipe = recipe.with_options(f"--symbol-ordering-file={path}", "--no-warn-symbol-ordering")
+    return Arrangement(recipe, file.placed, renaming.uncertain | file.shared)
 
 
-class _Namer:
+class _Symbols:
+    """Chooses the symbol by which to name each section."""
+
     def __init__(self, probe: ProbeLink) -> None:
         self._program = probe.program
-        self._other_symbols = list(
-            set(read_defined_symbols(probe.elf)) - set(probe.program.functions)
-        )
-        self.others = Counter(symbol.name for symbol in self._other_symbols)
+        self._markers = {section: symbol for symbol, section in probe.markers}
+        elf = probe.elf
+        # Functions with a size are counted by `Program.by_name`, and everything else here.
+        others = [
+            symbol
+            for symbol in elf.symbols
+            if symbol.section and symbol.info != STT_FILE
+            if not symbol.size or symbol.info & TYPE_MASK != STT_FUNC
+        ]
+        self._others = Counter(map(elf.symbol_name, others))
+        self._data = {elf.symbol_name(s) for s in others if s.section not in elf.code_sections}
 
     def uses(self, name: str) -> int:
-        return len(self._program.by_name.get(name, ())) + self.others[name]
+        """How many symbols have this name."""
+        functions = self._program.by_name.get(name, [])
+        return self._others[name] + sum(f.size > 0 and not f.is_label for f in functions)
 
-    def best_name(self, unit: InputSection) -> str:
-        """One of the unit's names that an ordering file can hold, and its own if possible."""
-        symbols = self._program.functions_in(unit) or [
-            label for label in self._other_symbols if label.address == unit.address
-        ]
-        names = [s.name for s in symbols if s.name.isprintable() and s.name.strip(" #") == s.name]
-        return min(names, key=self.uses, default="")
+    def is_shared_with_data(self, name: str) -> bool:
+        return name in self._data
+
+    def best_name(self, section: InputSection) -> str:
+        """The least used of the section's names that an ordering file can hold; or nothing."""
+        marker = [self._markers[section]] if section in self._markers else []
+        names = [symbol.name for symbol in self._program.functions_in(section) or marker]
+        usable = [name for name in names if name.isprintable() and name.strip(" #") == name]
+        return min(usable, key=self.uses, default="")

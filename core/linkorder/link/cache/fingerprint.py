@@ -1,60 +1,60 @@
-"""What has to stay the same in a binary, for a fresh plan to equal the saved one."""
+"""What has to stay the same in a binary's symbols, for a clean build to choose the same order."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from linkorder.elf.functions import Function
+from linkorder.elf.file import STT_FILE, ElfFile
+from linkorder.elf.functions import Function, describe_symbols, read_defined_symbols
 from linkorder.support.files import encode
 from linkorder.support.sizes import size_class
 
 
-class Fingerprint(NamedTuple):
-    """The profiled symbols' names, sequence and sizes. Numbers count the symbols by address."""
+class Watchlist:
+    """The base names that the profile could match, now or after an edit."""
 
-    exact_sizes: list[int]
-    """The other symbols only have to keep their rough sizes."""
-    exact_steps: list[int]
-    """These have to keep their distance to the next symbol."""
+    def __init__(self, base_names: str | None) -> None:
+        """The names are joined by NULs. None stands for every name."""
+        self._names = None if base_names is None else set(encode(base_names).split(b"\0"))
+
+    def symbols_in(self, elf: ElfFile) -> list[Function]:
+        """The watched symbols, data included, sorted by address."""
+        if self._names is None:
+            return sorted(read_defined_symbols(elf), key=attrgetter("address"))
+        # Every relink waits for this. With NULs for the dots, a name ends where its base name does.
+        names, watched = elf.symbol_names.replace(b".", b"\0"), self._names
+        symbols = [
+            symbol
+            for symbol in elf.symbols
+            if symbol.info == STT_FILE
+            or ((start := symbol.name_offset) and names[start : names.find(0, start)] in watched)
+        ]
+        return sorted(describe_symbols(elf, symbols), key=attrgetter("address"))
+
+
+class Fingerprint(NamedTuple):
+    """The watched symbols' names, sequence and sizes. Numbers count these symbols by address."""
+
+    exact: list[int]
+    """The symbols that have to keep their size. The others only have to keep their size class."""
     digest: str
 
     @classmethod
-    def of(
-        cls, symbols: Sequence[Function], block: range, is_exact: Callable[[Function], bool]
-    ) -> "Fingerprint":
-        """`block` has the addresses of the ordered code. Any edit may move the rest."""
-        symbols = _by_address(symbols)
-        sizes = [number for number, symbol in enumerate(symbols) if is_exact(symbol)]
-        exact = set(sizes)
-        steps = [
-            number
-            for number, pair in enumerate(pairwise(symbols))
-            if all(symbol.address in block for symbol in pair)
-            and not exact.isdisjoint((number, number + 1))
-        ]
-        return cls(sizes, steps, _digest_of(symbols, exact, set(steps)))
+    def of(cls, symbols: list[Function], exact: list[int]) -> "Fingerprint":
+        rows = []
+        is_exact = set(exact).__contains__
+        for number, (symbol, following) in enumerate(pairwise([*symbols, *symbols[-1:]])):
+            size = symbol.size if is_exact(number) else size_class(symbol.size)
+            # This shows aliases, and functions that the linker has folded into one.
+            is_alias = following.address == symbol.address
+            kind = f"{symbol.section} {symbol.binding} {symbol.is_label} {symbol.size > 0}"
+            rows.append(f"{symbol.name}\0{symbol.file}\0{kind} {size} {is_alias}")
+        return cls(exact, digest([encode("\0".join(rows))]))
 
-    def matches(self, symbols: Sequence[Function]) -> bool:
-        sizes, steps = set(self.exact_sizes), set(self.exact_steps)
-        return _digest_of(_by_address(symbols), sizes, steps) == self.digest
-
-
-def _by_address(symbols: Sequence[Function]) -> list[Function]:
-    return sorted(symbols, key=attrgetter("address"))
-
-
-def _digest_of(symbols: list[Function], exact_sizes: set[int], exact_steps: set[int]) -> str:
-    rows = []
-    for number, (symbol, following) in enumerate(pairwise([*symbols, *symbols[-1:]])):
-        name, file, address, size, section, _, _ = symbol
-        size = size if number in exact_sizes else size_class(size)
-        step = following.address - address
-        # A step of 0 shows aliases, and functions that the linker has folded.
-        step = step if number in exact_steps else min(step, 1)
-        rows.append(f"{name}\0{file}\0{section} {size} {step}")
-    return digest([encode("\0".join(rows))])
+    def matches(self, symbols: list[Function]) -> bool:
+        return Fingerprint.of(symbols, self.exact).digest == self.digest
 
 
 def digest(parts: Iterable[bytes]) -> str:
