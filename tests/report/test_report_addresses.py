@@ -63,3 +63,25 @@ def test_addresses_and_pages_are_those_of_the_binaries(tmp_path, seed, linker):
     for row, number in zip(helpers, hot_helpers, strict=True):
         limits = f"--start-address={row.address}", f"--stop-address={row.address + row.size}"
         assert f"${100003 + number:#x}" in run("objdump", "-d", *limits, tmp_path / "app").stdout
+
+
+def test_cold_code_that_the_link_takes_along_is_shown_as_carried(tmp_path):
+    """`entry` falls through into the section of `tail`, which the profile doesn't list."""
+    assembly = "".join(
+        f'.section .text.{name},"ax"\n.globl {name}\n.type {name},@function\n'
+        f"{name}: {code}\n.size {name},.-{name}\n"
+        for name, code in [("entry", "xor %eax,%eax"), ("tail", "ret")]
+    )
+    files = {
+        "fall.s": assembly + '.section .note.GNU-stack,""\n',
+        "main.c": "int entry(void); void idle(void) {} int main(void) { return entry(); }",
+        "order": "entry\nmain\n",
+        "linkorder.yaml": "targets: {app: {algorithm: user, order: order}}",
+    }
+    write(tmp_path, files)
+    run("gcc", "-ffunction-sections", "-c", "main.c", "fall.s", cwd=tmp_path)
+    linkorder("link", "--", "gcc", "-fuse-ld=lld", "main.o", "fall.o", "-o", "app", cwd=tmp_path)
+    [report] = api.report(tmp_path)
+    statuses = {row.symbol: row.status for row in report.functions}
+    expected = {"entry": "placed", "tail": "carried", "main": "placed", "idle": "cold"}
+    assert expected.items() <= statuses.items()

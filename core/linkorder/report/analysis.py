@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from linkorder.algorithms.problem import Clusters
 from linkorder.config import Settings
 from linkorder.errors import LinkOrderError
 from linkorder.link.cache.order import ORDER_FILE, cached_order
 from linkorder.link.history import LastLink
-from linkorder.link.replay import evidence_of, replay_probe
+from linkorder.link.replay import evidence_of, replay_probe, safe_order
 from linkorder.link.status import status_of
 from linkorder.ordering.compute import compute_order
 from linkorder.ordering.evidence import Evidence, gather_evidence
 from linkorder.program.model import program_of_binary
 from linkorder.report.figures import describe_layout, executions_of, too_small_to_gain, verdict_on
-from linkorder.report.functions import describe_functions, placed_sections
+from linkorder.report.functions import KnownOrder, describe_functions, placed_sections
 from linkorder.report.layout import Layout
 from linkorder.report.model import Freshness, TargetReport
 from linkorder.report.targets import choose_targets, unlinked_entries
@@ -55,7 +54,8 @@ def report_binary(
         nodes = list(dict.fromkeys(node_of[one] for one in sections if one in node_of))
         report = replace(report, ordered=True, algorithm=order.name)
         after = Layout.of_order(program, sections)
-        return _with_figures(report, evidence, Layout.as_linked(program), after, [nodes])
+        known_order = KnownOrder([nodes], set(sections))
+        return _with_figures(report, evidence, Layout.as_linked(program), after, known_order)
 
 
 def _report_target(link: LastLink, settings: Settings) -> TargetReport:
@@ -83,16 +83,17 @@ def _compare_with_plain_link(
             shutil.copy(link.state_folder / ORDER_FILE, scratch)
         _, clusters = cached_order(evidence.binding, settings, scratch)
     with messages.progress("comparing the layouts"):
-        order = evidence.binding.sections_of(clusters)
+        order = safe_order(link, probe, evidence.binding.sections_of(clusters))
         after = Layout.of_binary(probe.program, Path(link.symbols), order)
-        entry = probe.program.section_at(probe.elf.entry)  # The link may have kept this first.
-        misplaced = set(order) - placed_sections(after, order) - {entry}
+        placed = placed_sections(after, order)
+        misplaced = set(order).intersection(evidence.binding.sections_of(clusters)) - placed
         # More misplaced code than the link saw means that it followed another order than this.
         is_current = len(misplaced) <= link.outcome.functions_left
         if not is_current:
             evidence.warnings.append(_OUT_OF_DATE)
         before = Layout.as_linked(probe.program)
-        return _with_figures(report, evidence, before, after, clusters if is_current else None)
+        known_order = KnownOrder(clusters, placed) if is_current else None
+        return _with_figures(report, evidence, before, after, known_order)
 
 
 def _with_figures(
@@ -100,14 +101,14 @@ def _with_figures(
     evidence: Evidence,
     before: Layout | None,
     after: Layout,
-    clusters: Clusters | None,
+    order: KnownOrder | None,
 ) -> TargetReport:
-    """`clusters` is the order that gave `after`, or None if that isn't known."""
+    """`order` is the order that gave `after`, or None if that isn't known."""
     binding = evidence.binding
     executions = executions_of(binding)
     figures_before = describe_layout(binding, before, executions) if before else None
-    figures_after = describe_layout(binding, after, executions, clusters)
-    function_rows, cluster_rows = describe_functions(binding, after, executions, clusters)
+    figures_after = describe_layout(binding, after, executions, order.clusters if order else None)
+    function_rows, cluster_rows = describe_functions(binding, after, executions, order)
     return replace(
         report,
         profile=Freshness(

@@ -1,5 +1,7 @@
 """Makes the report's tables of functions and of clusters."""
 
+from typing import NamedTuple
+
 from linkorder.algorithms.problem import Clusters
 from linkorder.elf.functions import Function
 from linkorder.errors import LinkOrderError
@@ -14,6 +16,14 @@ from linkorder.report.statistics import layout_detail
 from linkorder.support import messages
 
 
+class KnownOrder(NamedTuple):
+    """The order that a layout came from."""
+
+    clusters: Clusters
+    placed: set[InputSection]
+    """The sections that lie where they should, with any cold code that had to come along."""
+
+
 def placed_sections(layout: Layout, order: list[InputSection]) -> set[InputSection]:
     """Returns the input sections that the layout has in the sequence that `order` asks for."""
     starts = [layout.start_of(section) for section in order]
@@ -21,9 +31,9 @@ def placed_sections(layout: Layout, order: list[InputSection]) -> set[InputSecti
 
 
 def describe_functions(
-    binding: Binding, layout: Layout, executions: Executions, clusters: Clusters | None
+    binding: Binding, layout: Layout, executions: Executions, order: KnownOrder | None
 ) -> tuple[list[FunctionRow], list[ClusterRow]]:
-    """`clusters` is the order that the layout was linked in, or None if that isn't known."""
+    clusters, placed = order or (None, set())
     details = layout_detail(binding.problem, layout.node_starts(binding), clusters)
     cluster_of: dict[InputSection | None, int] = {}
     new_pages: dict[InputSection | None, int] = {}
@@ -32,7 +42,6 @@ def describe_functions(
             sections = binding.nodes[placement.node]
             cluster_of |= dict.fromkeys(sections if clusters else (), number)
             new_pages[sections[0]] = len(placement.new_pages)
-    placed = placed_sections(layout, binding.sections_of(clusters or []))
 
     def status_of(is_hot: bool, section: InputSection | None) -> Status:
         if not is_hot:

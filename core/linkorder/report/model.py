@@ -17,7 +17,7 @@ REASONS: dict[Status, str] = {
     "fixed": "its section or a linker script fixes its place",
     "skipped": "the order leaves it out",
     "stayed": "the linker didn't move it",
-    "carried": "not in the profile; moved with its section",
+    "carried": "not in the profile; moved with hot code",
     "cold": "not in the profile",
     "gone": "in the profile, but not in the program",
 }
