@@ -1,6 +1,7 @@
 """Programs to profile, and short ways to read what comes of it."""
 
 import struct
+from collections import Counter
 
 from linkorder.profile.read import read_profiles
 from support import linkorder, run, symbols, write
@@ -86,7 +87,10 @@ def read_text(folder, content, name="profile.txt", **options):
 
 def named_calls(profile):
     names = [function.name for function in profile.functions]
-    return {(names[caller], names[callee]): weight for caller, callee, weight in profile.calls}
+    calls = Counter()
+    for caller, callee, weight in profile.calls:
+        calls[names[caller], names[callee]] += weight
+    return dict(calls)
 
 
 def named_samples(profile):

@@ -27,10 +27,15 @@ PIECES = [
     *("²".encode(), "٣".encode(), b"\\ud800", b"\\u0000", b"null", b"*a", b"<<: ", b"1e999"),
 ]
 TEXTS = {
-    "list": "# a.c\nf\ng/1\nmain\n.text.g\ng/a.c/2\n",
+    "list": "# a.c\nf\ng/1\nmain\n.text.g\ng/a.c/2\na.c;g\n.text.[fg]*\n",
     "graph": "# calls\nmain f 10\nf g 0x20\ng g 0\n",
     "fdata": "1 main 4 1 f 0 0 5\n1 f 8 1 g/1 0 1 2\n0 [unknown] 0 1 main 0 0 1\n4 f 0 4 t 8 1\n",
     "no_lbr": "no_lbr cycles:u:\n1 main 4 5\n1 f 8 2\n1 g/a.c/1 0 1\n",
+    "bolt's yaml": (
+        "---\nheader:\n  profile-version: 1\nfunctions:\n  - name: main\n    fid: 1\n    exec: 4\n"
+        "    blocks:\n      - bid: 0\n        calls: [ { off: 0x1F, fid: 2, cnt: 10 } ]\n"
+        "  - name: 'f'\n    fid: 2\n    blocks: [ { bid: 0, events: 3 } ]\n...\n"
+    ),
     "callgrind": (
         "creator: callgrind-3\npositions: instr line\nevents: Ir Dr\nob=(1) /x/app\nfl=(1) a.c\n"
         "fn=(1) main\n0x10 3 5 1\nfi=(2) b.h\ncob=(1)\ncfi=(1)\ncfn=(2) f'2\ncalls=2 0x9 1\n"

@@ -10,6 +10,7 @@ from link.linking import c_functions, c_main, compile_all, link, with_helper
 from linkorder.errors import InputError
 from linkorder.profile.file import MAX_LINE_LENGTH
 from linkorder.profile.model import FunctionId
+from linkorder.profile.names import is_wildcard
 from support import assert_placed, layout, linkorder, run, write
 
 LIST = "# hot\nalpha\ncafé\nhelper/2\n"
@@ -47,7 +48,7 @@ def test_files_as_people_save_them(tmp_path, change):
         ("a b 1.5\n", r"txt:1: expected one function name"),
         ("a,b,1\n", r"txt:1: expected one function name"),
         ("a\nb c\n", r"txt:2: expected one function name"),
-        ("a\nb*\n", r"txt:2: expected one function name"),
+        ("a\nb;c\n", r"txt:2: expected one function name"),
         ("a\nb/0\n", r"txt:2: expected one function name"),
         ("a\n<<<<<<< HEAD\n", r"txt:2: expected one function name"),
         ("# nothing\n", "it names no functions"),
@@ -90,7 +91,15 @@ def statics(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("name", "moved"),
-    [("helper", [1, 1]), ("helper/1", [1, 0]), ("helper/2", [0, 1]), ("# two.c\nhelper", [0, 1])],
+    [
+        ("helper", [1, 1]),
+        ("helper/1", [1, 0]),
+        ("helper/2", [0, 1]),
+        ("# two.c\nhelper", [0, 1]),
+        ("two.c:helper", [0, 1]),
+        ("/my src/one.c;helper", [1, 0]),
+        (".text.help*", [1, 1]),
+    ],
 )
 def test_a_list_picks_static_functions(statics, name, moved):
     config = "targets:\n  app:\n    algorithm: user\n    order: app.order\n"
@@ -116,6 +125,35 @@ def test_unknown_and_repeated_names_are_one_line_each(statics):
         "linkorder: warning: typos.order has 2 repeated names: two, one",
         "linkorder: warning: typos.order has 5 unknown names: a, b, c, ...",
     ]
+
+
+WILDCARDS = [
+    ".text.main\n.text.parse_*\n.text.emit\n",
+    ".text.*_a\n.text.parse_[bc]\n.text.em?t*\n.text.parse_a\n",
+    "*emit*\n.text.main\n.text*parse*\n",
+]
+
+
+@pytest.mark.parametrize("text", WILDCARDS)
+def test_wildcards_give_the_order_that_gold_gives(tmp_path, text):
+    names = ["parse_c", "emit_a", "parse_a", "idle", "emit", "parse_b"]
+    objects = compile_all(tmp_path, {"a.c": c_functions(*names) + c_main(*names)}, "-O1")
+    write(tmp_path, {"list": text})
+    gold = ["-fuse-ld=gold", "-Wl,--section-ordering-file=list"]
+    run("gcc", *gold, "-o", "by-gold", *objects, cwd=tmp_path)
+    run("gcc", "-o", "app", *objects, cwd=tmp_path)
+    linkorder("merge", "-o", "stored", "list", cwd=tmp_path)
+    for words in (["list", *objects], ["stored", "app"]):
+        listed = order(tmp_path, "--profile", *words)
+        by_gold = layout(tmp_path / "by-gold", ["main", *names])  # It puts the listed ones last.
+        assert "idle" not in listed and by_gold[-len(listed) :] == listed
+
+
+def test_demangled_names_are_neither_patterns_nor_statics(tmp_path):
+    names = ["f(char*)", "ns::g", "operator[]", "a.b::c", "h[abi:cxx11]"]
+    profile = read_text(tmp_path, "\n".join(names))
+    assert profile.functions == list(map(FunctionId, names))
+    assert not any(map(is_wildcard, names))
 
 
 def test_the_list_of_llvm_profdata(tmp_path):

@@ -13,7 +13,6 @@ from profiled import (
     addresses_of,
     call_graph,
     named_calls,
-    named_samples,
     order,
     read_text,
     write_branch_recording,
@@ -21,6 +20,7 @@ from profiled import (
 
 from link.linking import link
 from linkorder.errors import InputError
+from linkorder.profile.read import read_profiles
 from support import layout, linkorder, run, write
 
 ROUNDS = 3_000_000
@@ -65,9 +65,7 @@ def test_plain_samples(shapes, flat):
         [],
         ["--header", "--show-mmap-events", "--show-task-events", "--ns"],
         ["--no-demangle"],
-        ["-F", "ip,sym,dso", "--no-demangle"],
-        ["-F", "comm,pid,tid,ip,sym,symoff,dso"],
-        ["-F", "comm,pid,event,period,ip,sym,symoff,dso"],
+        ["-F", "comm,tid,period,ip,sym,symoff,dso"],
     ],
     ids=" ".join,
 )
@@ -126,6 +124,7 @@ def test_addresses_are_never_named_from_a_later_link(shapes, tmp_path, build_id,
     relinked_after_recording(shapes, tmp_path, build_id, "--no-buildid-cache")
     said = linkorder("order", "--profile", "perf.data", "app", cwd=tmp_path, status=1).stderr
     assert problem in said and "linkorder merge --binary" in said
+    assert "ran" in linkorder("merge", "-o", "p", "perf.data", cwd=tmp_path, status=None).stderr
     linkorder("merge", "--binary", "ran", "-o", "app.profile", "perf.data", cwd=tmp_path)
     assert not assert_busy(tmp_path, "app.profile") & IDLE
 
@@ -155,6 +154,7 @@ def branches(shapes):
         ["-F", "+brstacksym"],
         ["-F", "brstacksym", "--no-demangle"],
         ["-F", "pid,ip,sym,brstacksym", "--no-demangle"],
+        ["-F", "comm,pid,brstacksym", "--no-demangle"],
         ["-F", "+brstack", "--show-mmap-events"],
         ["-F", "pid,ip,brstack", "--show-mmap-events"],
     ],
@@ -180,38 +180,15 @@ def test_raw_branches_need_the_binary_and_its_place(shapes, branches, tmp_path):
     assert "its addresses don't fit app" in said
 
 
-SAMPLES = """\
-my app 12/13 [001] 5.000001:    250 cycles:u: 
-\tffffffff81000cb2 do_fault+0x22 ([kernel.kallsyms])
-\t            1213 ns::leaf(int, char const*) const+0x13 (/opt/my app (2)/app)
-\t            1313 folded+0x3 (inlined)
-\t            1313 middle+0x13 (/opt/my app (2)/app)
-\t            9999 [unknown] ([unknown])
-\t            1413 main+0x13 (/opt/my app (2)/app)
-
-my app 12/13 [001] 5.000002:    250 cycles:u:      555500001313 middle+0x13 (/x/app (deleted))
-my app 12/13 [001] 5.000003:    250 cycles:u:      555500001314 middle+0x14 (/x/app)
-my app 12/13 [001] 5.000004:    250 cycles:u:      555500001020 puts@plt+0x0 (/x/app)
-"""  # noqa: W291
-
-
-def test_calls_dont_cross_frames_without_a_name(tmp_path):
-    profile = read_text(tmp_path, SAMPLES)
-    leaf = "ns::leaf(int, char const*) const"
-    assert named_calls(profile) == {("middle", leaf): 1}
-    assert named_samples(profile) == {"main": 1, "middle": 2, leaf: 1}
-    assert {function.module for function in profile.functions} == {"app"}
-
-
 @pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (SAMPLES[:-10], "txt:11: the file is cut off"),
-        (SAMPLES.replace("9999", "zzzz"), "txt:6: expected a sample"),
-        (SAMPLES + "Warning: lost 3 chunks\n", "txt:12: expected a sample"),
-        (SAMPLES + " a+0x1/b+0x0/P/-/-/0/ a+0x1/b\n", "txt:12: expected a sample"),
-    ],
+    "options",
+    ["--per-thread", "--threads", "-z", "--no-buildid", "--buildid-mmap", "-e page-faults", "-o -"],
 )
-def test_a_malformed_sample_is_named(tmp_path, text, message):
-    with pytest.raises(InputError, match=message):
-        read_text(tmp_path, text)
+def test_each_recording_mode(shapes, tmp_path, options):
+    data = tmp_path / "perf.data"
+    output = f"| cat >{data}" if options == "-o -" else ""
+    record = f"perf record -N -g -e cpu-clock -o {data} {options} -- ./app 300000 {output}"
+    run("sh", "-c", record.replace("./app 300000", "sh -c 'exec ./app 300000 >&2'"), cwd=shapes)
+    assert (DIVIDE, AREA) in named_calls(read_profiles([data], shapes / "app", binary_ran=True))
+    # Without the binary, perf finds it by its build ID, or else at its path.
+    assert (DIVIDE, AREA) in named_calls(read_profiles([data], binary_ran=True))

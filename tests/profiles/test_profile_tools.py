@@ -23,8 +23,10 @@ from profiled import (
 
 from link.linking import link
 from linkorder.errors import InputError
+from linkorder.profile.read import read_profiles
 from support import linkorder, run, write
 
+YAML = "---\nheader:\n  profile-version: 1\nfunctions:\n"
 EXACT_CALLS = {("main", DIVIDE): 10, (DIVIDE, AREA): 30, ("main", HELPER): 10, (DEPTH, DEPTH): 30}
 
 
@@ -58,10 +60,38 @@ def test_callgrind_with_default_settings(shapes, default_callgrind):
     assert order(shapes, "--algorithm=exec-count", "--profile", default_callgrind, "app")[0] == AREA
 
 
-def test_callgrind_with_other_settings(shapes):
-    options = ["--demangle=no", "--dump-instr=yes", "--collect-jumps=yes", "--separate-callers=2"]
-    output = callgrind(shapes, "other.out", *options, "--compress-strings=no", "--cache-sim=yes")
-    assert_exact(shapes, "--profile", output, "app")
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--demangle=no --dump-instr=yes --collect-jumps=yes --compress-strings=no --cache-sim=yes",
+        "--separate-callers=2 --separate-recs=9 --dump-bbs=yes --toggle-collect=main",
+        "--separate-callers=2 --compress-mangled=yes",
+    ],
+)
+def test_callgrind_with_other_settings(shapes, tmp_path, options):
+    assert_exact(shapes, "--profile", callgrind(shapes, tmp_path / "out", *options.split()), "app")
+
+
+def test_callgrind_without_mangled_names_says_what_is_missing(shapes, tmp_path):
+    output = callgrind(shapes, tmp_path / "out", "--mangle-names=no", "--demangle=no")
+    warnings = []
+    assert named_calls(read_profiles([output], warn=warnings.append))[DIVIDE, AREA] == 30
+    assert all("that valgrind left out" in warning for warning in warnings)
+
+
+@pytest.mark.parametrize("options", [[], ["--separate-callers=2"]])
+def test_callgrind_with_apostrophes_in_names(tmp_path, options):
+    names = ["it's", "f<&'a u8, 'x'>"]
+    code = "".join(
+        f'.section .text.{n},"ax"\n.type "{name}",@function\n.globl f{n}\n.set f{n},.L{n}\n'
+        f'"{name}":\n.L{n}: ret\n.size "{name}",1\n'
+        for n, name in enumerate(names)
+    )
+    write(tmp_path, {"a.s": code, "main.c": "void f0(), f1(); int main() { f0(); f1(); f1(); }"})
+    run("clang", "main.c", "a.s", "-o", "app", cwd=tmp_path)
+    run("objcopy", "-N", "f0", "-N", "f1", "app", cwd=tmp_path)
+    profile = read_profiles([tmp_path / callgrind(tmp_path, "out", *options)])
+    assert {("main", names[0]): 1, ("main", names[1]): 2}.items() <= named_calls(profile).items()
 
 
 def test_callgrinds_samples_are_own_costs(tmp_path):
@@ -87,6 +117,9 @@ def test_callgrind_cut_at_any_line_is_an_error(tmp_path, default_callgrind):
         ("events: Ir\nfn=f\n1 2", r"txt:3: the file is cut off"),
         ("1 a 0 1 b 0 0 5\n1 a 0 1 b\n", r"txt:2: expected `is_symbol name offset is_symbol"),
         ("1 a 0 1 b 0 0 5\n1 a 0 1 b 0 0 1", r"txt:2: the file is cut off"),
+        (f"{YAML}  - name: f\n    exec: x\n...\n", r"txt:7: expected a count for `exec`"),
+        (f"{YAML}  - name: f\n    exec: 1\n", r"cut off before its last line"),
+        (f"{YAML}  - name: [f\n...\n", r"its YAML is damaged"),
         ("no_lbr\n1 a 0 5\n1 a 0\n", r"txt:3: expected `is_symbol name offset count`"),
     ],
 )
@@ -103,13 +136,20 @@ def test_bolts_instrumentation(shapes):
     assert_exact(shapes, "--profile", "app.fdata", "app")
     assert_only_the_hot_helper(shapes, "app.fdata")
 
+    bolt = ["llvm-bolt-19", "app", "-data=app.fdata", "-w", "app.yaml", "-o", "bolted"]
+    run(*bolt, cwd=shapes)
+    assert_exact(shapes, "--profile", "app.yaml", "app")
+    assert_only_the_hot_helper(shapes, "app.yaml")
+
 
 def test_bolts_plain_samples(shapes):
     run("perf", "record", "--no-buildid-cache", "-o", "bolt.data", "./app", 1_000_000, cwd=shapes)
     perf2bolt = "/usr/lib/llvm-19/bin/perf2bolt"
     run(perf2bolt, "-nl", "-p", "bolt.data", "-o", "samples.fdata", "app", cwd=shapes)
-    listed = order(shapes, "--algorithm", "exec-count", "--profile", "samples.fdata", "app")
-    assert set(listed) >= BUSY and not set(listed) & IDLE
+    run("llvm-bolt-19", "app", "-data=samples.fdata", "-w", "samples.yaml", "-o", "out", cwd=shapes)
+    for profile in ("samples.fdata", "samples.yaml"):
+        listed = order(shapes, "--algorithm", "exec-count", "--profile", profile, "app")
+        assert set(listed) >= BUSY and not set(listed) & IDLE and listed[0] == AREA
 
 
 def test_of_bolts_branches_only_calls_count(tmp_path):

@@ -28,7 +28,7 @@ class ProfileFile:
         return InputError(self.path, problem, line)
 
     def unexpected(self, expected: str, text: str, line: int) -> InputError:
-        return self.error(f"expected {expected}, not {_excerpt(text)}", line)
+        return self.error(f"expected {expected}, not {excerpt(text)}", line)
 
     def profiled_binary(self) -> Path:
         """The binary to look addresses up in. In any other link they would be other functions."""
@@ -66,14 +66,14 @@ class ProfileFile:
                 yield lines
         if rest.strip() and not by_hand:
             raise self.error("the file is cut off inside this line", count + 1)
-        yield [rest]
+        yield [rest] if rest else []
 
 
 def without_comment(line: str) -> str:
     return _COMMENT.split(line, 1)[0] if "#" in line else line
 
 
-def _excerpt(text: str) -> str:
+def excerpt(text: str) -> str:
     """The text for a message: quoted, shortened, and with control characters escaped."""
     text = text.strip()
     return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from linkorder.elf.file import STT_GNU_IFUNC, ElfFile, string_at
+from linkorder.elf.file import STT_GNU_IFUNC, ElfFile
 from linkorder.elf.functions import Function, read_functions
 from linkorder.errors import LinkOrderError
 from linkorder.profile.model import FunctionId, Profile
@@ -147,10 +147,10 @@ def _is_own(wanted: FunctionId, found: list[Function], program: Program) -> bool
 def _resolved_at_run_time(files: Iterable[ElfFile]) -> set[str]:
     """Undefined and indirect functions, which a profile may name though they have no code here."""
     return {
-        string_at(elf.symbol_names, name).partition("@")[0]
+        elf.symbol_name(symbol).partition("@")[0]
         for elf in files
-        for name, info, _, section, _, _ in elf.symbols
-        if (info >> 4 and not section) or info & 15 == STT_GNU_IFUNC
+        for symbol in elf.symbols
+        if (symbol.binding and not symbol.section) or symbol.type == STT_GNU_IFUNC
     }
 
 

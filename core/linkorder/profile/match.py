@@ -19,6 +19,7 @@ from linkorder.profile.names import (
     clone_kinds,
     is_demangled,
     is_library,
+    is_wildcard,
     stable_name,
 )
 from linkorder.program.model import Program
@@ -41,13 +42,19 @@ def match_functions(profile: Profile, program: Program) -> Matches:
         [] if is_executable and is_library(wanted.module) else finder.find(wanted)
         for wanted in profile.functions
     ]
+    if patterns := [wanted.name for wanted in profile.functions if _is_pattern(wanted)]:
+        from linkorder.profile.wildcards import expand_wildcards
+
+        expanded = expand_wildcards(patterns, program, {f for found in matches for f in found})
+        pairs = zip(profile.functions, matches, strict=True)
+        matches = [found or expanded.get(wanted.name, []) for wanted, found in pairs]
     modules = own_modules(profile, matches, program)
     pairs = zip(profile.functions, matches, strict=True)
     return [found if wanted.module in modules else [] for wanted, found in pairs]
 
 
-def number_duplicates(twins: list[Function]) -> list[Function]:
-    return in_numbering_order(twins, "file")
+def _is_pattern(wanted: FunctionId) -> bool:
+    return not wanted.module and is_wildcard(wanted.name)
 
 
 class _Finder:

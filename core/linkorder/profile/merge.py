@@ -33,7 +33,10 @@ Item = TypeVar("Item")
 
 def merge_profiles(weighted: Iterable[tuple[Profile, float]]) -> Profile:
     builder, runs, windows = ProfileBuilder(), _Runs(), _Bursts()
+    labels: dict[str, str] | None = None
     for profile, weight in weighted:
+        own = profile.labels
+        labels = own if labels is None else {k: v for k, v in labels.items() if own.get(k) == v}
         numbers = list(map(builder.number, profile.functions))
         for function, count in zip(numbers, profile.samples, strict=False):
             builder.samples[function] += _scaled(count, weight)
@@ -43,6 +46,7 @@ def merge_profiles(weighted: Iterable[tuple[Profile, float]]) -> Profile:
         windows.add(profile.windows, numbers, weight)
     merged = builder.build()
     merged.runs, merged.windows = runs.kept(), windows.kept()
+    merged.labels = labels or {}  # Those that all the inputs agree on.
     return merged
 
 

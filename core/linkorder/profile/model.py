@@ -71,6 +71,8 @@ class Profile:
     runs: list[list[int]] = field(default_factory=list)
     """For each run, functions in the order of their first calls. An order list is one run."""
     windows: Windows = field(default_factory=Windows)
+    labels: dict[str, str] = field(default_factory=dict)
+    """Notes on how the profile was made, such as the build configuration that was trained."""
 
     @property
     def is_order_list(self) -> bool:

@@ -19,6 +19,10 @@ _CLONE_SUFFIXES = {
 }
 _SUFFIXES = {BLOCK_SUFFIX, *_COLD_SUFFIXES, *_CLONE_SUFFIXES}
 
+SECTION_PREFIX = re.compile(r"^\.text\.(?:(?:hot|startup|unlikely|exit)\.)?")
+"""What compilers put before a function's name to name its section."""
+
+_PGO_STATIC = re.compile(r"(?P<file>[^;(]{1,4096}\.[\w+-]+|<unknown>)[:;](?P<name>[^\s:;]+)")
 _BOLT_STATIC = re.compile(
     r"(?P<name>[^/]+)/(?:(?P<file>.*)/)?(?P<number>[1-9][0-9]{0,8})(?:\(\*\d+\))?"
 )
@@ -68,6 +72,17 @@ def is_demangled(name: str) -> bool:
     return "(" in name or "::" in name or name.find("<") > 0 or "[abi:" in name
 
 
+def is_wildcard(name: str) -> bool:
+    """Whether a line of an order list is a pattern for section names, as gold allows."""
+    has_wildcard = "*" in name or "?" in name or "[" in name
+    return has_wildcard and not is_demangled(name) and not name.startswith("operator")
+
+
+def may_match_other_base_names(name: str) -> bool:
+    """False if every symbol that a profile's `name` can match has the same `base_name`."""
+    return is_demangled(name) or is_wildcard(name)
+
+
 def is_library(module: str) -> bool:
     return module.endswith(".so") or ".so." in module
 
@@ -78,6 +93,14 @@ def parse_bolt_name(name: str) -> FunctionId:
         file = (static["file"] or "").rpartition("/")[2]
         return FunctionId(static["name"], file, int(static["number"]))
     return FunctionId(name)
+
+
+def parse_listed_name(name: str) -> FunctionId:
+    """Like `parse_bolt_name`, but also reads PGO's spellings, `file.c:name` and `file.c;name`."""
+    if static := (":" in name or ";" in name) and _PGO_STATIC.fullmatch(name):
+        file = static["file"].rpartition("/")[2]
+        return FunctionId(static["name"], "" if file == "<unknown>" else file)
+    return parse_bolt_name(name)
 
 
 def function_in(module: str, name: str, file: str = "") -> FunctionId | None:

@@ -27,9 +27,11 @@ def read_profiles(
 
 
 def read_profile(file: ProfileFile) -> Profile:
-    if file.path.exists() and not file.path.is_file():
+    # `perf record --threads` writes a folder, whose file `data` has the header.
+    path = file.path / "data" if (file.path / "data").is_file() else file.path
+    if path.exists() and not path.is_file():
         raise file.error("a profile has to be a regular file")
-    with open(file.path, "rb") as stream:
+    with open(path, "rb") as stream:
         head = stream.read(HEAD_BYTES)
     if head.startswith(MAGIC):
         return load_profile(file.path)

@@ -21,7 +21,7 @@ from linkorder.link.trace import failed_searches, gnu_ld_identity
 from linkorder.ordering.binding import Binding
 from linkorder.ordering.compute import uses_size_classes
 from linkorder.ordering.evidence import SECTIONS, Evidence
-from linkorder.profile.names import base_name, is_demangled
+from linkorder.profile.names import base_name, may_match_other_base_names
 from linkorder.program.model import InputSection
 from linkorder.program.objects import container_of, member_of
 from linkorder.support import messages
@@ -101,7 +101,7 @@ def _base_names(binding: Binding, placed: list[InputSection]) -> set[str] | None
     for function, found in zip(wanted, binding.matches, strict=True):
         # Tools that name modules may also give `f` for every overload of `f(...)`.
         is_loose = function.module and found and function.name not in program.by_name
-        if is_loose or is_demangled(function.name):
+        if is_loose or may_match_other_base_names(function.name):
             return None
     names = {"main", *(function.name for function in wanted)}
     names.update(function.name for functions in binding.matches for function in functions)

@@ -15,7 +15,9 @@ from linkorder.profile.model import Profile
 Reader = Callable[[ProfileFile], Profile]
 
 HEAD_BYTES = 1 << 16
-_HEAD_LINES = 20
+_LINE_START = 4096
+_HEAD_LINES = 1000
+"""The output of other programs may come before perf's, so one line isn't enough."""
 
 # By the first eight bytes, in both byte orders.
 _BINARY_FORMATS = {
@@ -27,13 +29,18 @@ _BINARY_FORMATS = {
 # The first pattern that matches the start of one of the file's first lines decides.
 _TEXT_FORMATS = {
     r"(?:events|creator): |fn=": "callgrind:read_callgrind",
+    r"\s+profile-version:": "bolt.yaml_profile:read_yaml_profile",
     r"no_lbr(?: \S+)?$|boltedcollection$|[0-2] \S+ [0-9a-f]+ [0-2] \S+ [0-9a-f]+ \d": (
-        "bolt:read_fdata"
+        "bolt.fdata:read_fdata"
     ),
-    r"\s*\S+\s+\S+\s+(?:0[xX][0-9a-fA-F]+|\d+)\s*$": "call_graph_text:read_call_graph_text",
-    r".*(?:\d\.\d+: |/[MP-]N?/[X-]/[A-]/)|.{0,60}\s[ 0-9a-f]{13}[0-9a-f]{3} \S": (
-        "perf.script:read_perf_script"
+    # A time, the flags of a branch, or an address before a name.
+    r".*(?:\d\.\d+: |/[MP-]N?/[X-]/[A-]/|PERF_RECORD_)"
+    r"|(?:\s*\d|.{0,200}\s[ 0-9a-f]{13})[0-9a-f]{3,15} [^\s\d]": "perf.script:read_perf_script",
+    r"\s*\S+\s+[^\s\d]\S*(?<!:)\s+(?:0[xX][0-9a-fA-F]+|\d+)\s*$": (
+        "call_graph_text:read_call_graph_text"
     ),
+    # An address alone. No symbol starts with a digit.
+    r"(?:\s*\d|.{0,200}\s[ 0-9a-f]{13})[0-9a-f]{3,15}\s*$": "perf.script:read_perf_script",
 }
 _ANY_OTHER_TEXT = "order_list:read_order_list"
 
@@ -66,7 +73,7 @@ def _recognise(file: ProfileFile, head: bytes) -> str:
         raise file.error("not a profile in any format that linkorder reads")
     lines = []
     for _, line in file.lines(by_hand=True):
-        if (text := without_comment(line[:HEAD_BYTES])).strip():
+        if (text := without_comment(line[:_LINE_START])).strip():
             lines.append(text)
         if len(lines) == _HEAD_LINES:
             break

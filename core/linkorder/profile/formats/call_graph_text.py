@@ -6,7 +6,7 @@ from functools import cache
 from linkorder.profile.builder import ProfileBuilder
 from linkorder.profile.file import ProfileFile, without_comment
 from linkorder.profile.model import LAST_DUPLICATE, Profile
-from linkorder.profile.names import parse_bolt_name
+from linkorder.profile.names import parse_listed_name
 
 _COUNT = re.compile(r"0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20}")
 
@@ -16,7 +16,7 @@ def read_call_graph_text(file: ProfileFile) -> Profile:
 
     @cache
     def number_of(name: str) -> int:
-        function = parse_bolt_name(name)
+        function = parse_listed_name(name)
         # As in lld, a name that several objects define means the one in the last object.
         return builder.number(function._replace(duplicate=function.duplicate or LAST_DUPLICATE))
 

@@ -5,14 +5,18 @@ and callee, `calls=` counts calls between the two, and a line of numbers is a co
 """
 
 import re
+from collections import Counter
+from typing import NamedTuple
 
-from linkorder.profile.builder import UNNAMED, ProfileBuilder
+from linkorder.profile.builder import ProfileBuilder
 from linkorder.profile.file import ProfileFile
 from linkorder.profile.model import Profile
 from linkorder.profile.names import function_in
+from linkorder.support import messages
 
 _POSITION_STARTS = frozenset("0123456789+-*")
-_NAME = re.compile(r"\((\d+)\)(?: +(.*))?")
+_COMPRESSED_NAME = re.compile(r"\((\d+)\)(?: +(.*))?")
+_COMPRESSED_CONTEXT = re.compile(r"\((\d+)\)(?:'(?:\d+|\(\d+\)))*")
 _HEADER = re.compile(r"([a-z]+):(.*)")
 # The keys that share one table of name IDs: for objects, source files and functions.
 _TABLES = {
@@ -20,7 +24,20 @@ _TABLES = {
     **dict.fromkeys(("fl", "fi", "fe", "cfi", "cfl", "jfi"), "fl"),
     **dict.fromkeys(("fn", "cfn", "jfn", "frfn"), "fn"),
 }
-_IGNORED = {"jump", "jcnd", "rec"}
+_IGNORED = {"jump", "jcnd", "rec", "bb", "ln"}
+# Rust's lifetimes and characters have apostrophes too, as in `f<&'a T, 'x'>`.
+_CONTEXT_SEPARATOR = re.compile(r"(?<![<& ])'(?![>,])")
+
+
+class _Context(NamedTuple):
+    """A function as callgrind names it.
+
+    Its options may append the depth of recursion and the callers to the name: `f'2'g'main`.
+    """
+
+    module: str
+    file: str
+    name: str
 
 
 def read_callgrind(file: ProfileFile) -> Profile:
@@ -31,38 +48,79 @@ def read_callgrind(file: ProfileFile) -> Profile:
             reader.read(line)
         except ValueError:
             raise file.unexpected("a line of callgrind's format", line, last) from None
-        except LookupError as error:
-            raise file.error(error.args[0], last) from None
+        except _Undefined as error:
+            raise file.error(str(error), last) from None
     if reader.in_call or reader.awaits_totals:
-        raise file.error("the file is cut off before its `totals:` line", last)
-    return reader.builder.build()
+        raise file.error("the file is cut off before its `totals:` line", last + 1)
+    if reader.undefined:
+        names = messages.count(len(reader.undefined), "name")
+        file.warn(f"{file.path.name} uses {names} that valgrind left out; omit --mangle-names=no")
+    return _profile(reader.costs, reader.calls)
+
+
+def _profile(costs: Counter[_Context], calls: Counter[tuple[_Context, _Context]]) -> Profile:
+    contexts = dict.fromkeys([*costs, *(context for call in calls for context in call)])
+    names = _function_names({context.name for context in contexts})
+    builder = ProfileBuilder()
+    numbers = {}
+    for context in contexts:
+        source = context.file.replace("???", "")
+        if function := function_in(context.module, names[context.name], source):
+            numbers[context] = builder.number(function)
+            builder.samples[numbers[context]] += costs[context]
+    for (caller, callee), count in calls.items():
+        if caller in numbers and callee in numbers:
+            builder.calls[numbers[caller], numbers[callee]] += count
+    return builder.build()
+
+
+def _function_names(context_names: set[str]) -> dict[str, str]:
+    """The function's own name in each context's name.
+
+    Its own name may have apostrophes too. So it ends only where a number or another function of
+    the profile follows. Callers outside `--toggle-collect` aren't in the profile, but then nearly
+    every name has callers.
+    """
+    words_of = {name: _CONTEXT_SEPARATOR.split(name) for name in context_names}
+    first_words = {words[0] for words in words_of.values()}
+    all_have_callers = sum(len(words) > 1 for words in words_of.values()) > 0.8 * len(words_of)
+    names = {}
+    for name, words in words_of.items():
+        ends = (n for n, word in enumerate(words) if n and (word.isdigit() or word in first_words))
+        names[name] = "'".join(words[: next(ends, 1 if all_have_callers else len(words))])
+    return names
+
+
+class _Undefined(Exception):
+    """A line refers to something that no earlier line defined."""
 
 
 class _Reader:
     def __init__(self) -> None:
-        self.builder = ProfileBuilder()
+        self.costs: Counter[_Context] = Counter()
+        self.calls: Counter[tuple[_Context, _Context]] = Counter()
         self.in_call = False
         self.awaits_totals = False
+        self.undefined: set[tuple[str, str]] = set()
         self._from_valgrind = False
         self._positions = 1
         self._names: dict[tuple[str, str], str] = {}
-        self._numbers: dict[tuple[str, str, str], int] = {}
         self._current = {"ob": "", "fl": "", "fi": ""}
         self._called: dict[str, str] = {}
-        self._function = UNNAMED
+        self._function = _Context("", "", "")
 
     def read(self, line: str) -> None:
         if line[:1] in _POSITION_STARTS:
             fields = line.split()
             cost = _count(fields[self._positions]) if len(fields) > self._positions else 0
             # The line after `calls=` is the callee's cost, which the callee's own lines repeat.
-            if not self.in_call and self._function != UNNAMED:
-                self.builder.samples[self._function] += cost
+            if not self.in_call:
+                self.costs[self._function] += cost
             self.in_call = False
             return
         key, _, value = line.partition("=")
         if key in _TABLES:
-            self._read_name(key, self._expand(_TABLES[key], value))
+            self._read_name(key, self._expand(_TABLES[key], value.strip()))
         elif key == "calls":
             self._read_call(_count(value.strip().partition(" ")[0]))
         elif header := _HEADER.match(line):
@@ -80,44 +138,45 @@ class _Reader:
 
     def _expand(self, table: str, value: str) -> str:
         """The name that `value` stands for: `(id) name` defines an ID, and `(id)` uses it."""
-        match = _NAME.fullmatch(value.strip())
+        match = _COMPRESSED_NAME.fullmatch(value)
         if not match:
-            return value.strip()
-        if match[2]:
-            self._names[table, match[1]] = match[2]
-        elif (table, match[1]) not in self._names:
-            raise LookupError(f"the name ({match[1]}) was never defined")
-        return self._names[table, match[1]]
+            return value
+        number, name = match.groups()
+        if name:
+            # With `--compress-mangled`, a context is given by the IDs of its function and callers.
+            context = table == "fn" and _COMPRESSED_CONTEXT.fullmatch(name)
+            self._names[table, number] = self._name(table, context[1]) if context else name
+        return self._name(table, number)
+
+    def _name(self, table: str, number: str) -> str:
+        if (table, number) in self._names:
+            return self._names[table, number]
+        if not self._from_valgrind:
+            raise _Undefined(f"the name ({number}) was never defined")
+        self.undefined.add((table, number))  # Valgrind forgets some under `--mangle-names=no`.
+        return ""
 
     def _read_name(self, key: str, name: str) -> None:
         current = self._current
         if key == "fn":
-            self._function = self._number(current["ob"], current["fl"], name)
+            self._function = _Context(current["ob"], current["fl"], name)
             current["fi"] = current["fl"]
         elif key == "ob":
             current["ob"] = name
-        elif key in ("fl", "fi", "fe"):
-            current["fi"] = current["fl" if key == "fl" else "fi"] = name
+        elif key == "fl":
+            current["fl"] = current["fi"] = name
+        elif key in ("fi", "fe"):  # The file of inlined code.
+            current["fi"] = name
         elif key.startswith("c"):
             self._called[_TABLES[key]] = name
 
     def _read_call(self, count: int) -> None:
         called = self._called
         if "fn" not in called:
-            raise LookupError("`calls=` has no `cfn=` before it")
+            raise _Undefined("`calls=` has no `cfn=` before it")
         module, file = called.pop("ob", self._current["ob"]), called.pop("fl", self._current["fi"])
-        callee = self._number(module, file, called["fn"])
-        if UNNAMED not in (self._function, callee):
-            self.builder.calls[self._function, callee] += count
+        self.calls[self._function, _Context(module, file, called["fn"])] += count
         self.in_call = True
-
-    def _number(self, module: str, file: str, name: str) -> int:
-        key = module, file, name
-        if key not in self._numbers:
-            # Callgrind appends the depth of recursion and the callers, each after an apostrophe.
-            function = function_in(module, name.partition("'")[0], file.replace("???", ""))
-            self._numbers[key] = self.builder.number(function) if function else UNNAMED
-        return self._numbers[key]
 
 
 def _count(text: str) -> int:

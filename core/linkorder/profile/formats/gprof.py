@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from linkorder.elf.file import EM_AARCH64, EM_X86_64, string_at
+from linkorder.elf.file import EM_AARCH64, EM_X86_64
 from linkorder.profile.addresses import Symbolizer
 from linkorder.profile.builder import ProfileBuilder
 from linkorder.profile.file import ProfileFile
@@ -72,8 +72,5 @@ def _records(file: ProfileFile, symbolizer: Symbolizer) -> Iterator[tuple[int, t
 
 def _end_of_text(symbolizer: Symbolizer, default: int) -> int:
     """The address of `etext`, which is where the histogram ends, give or take its rounding."""
-    names = symbolizer.elf.symbol_names
-    ends = (
-        symbol[4] for symbol in symbolizer.elf.symbols if string_at(names, symbol[0]) == "etext"
-    )
-    return next(ends, default)
+    elf = symbolizer.elf
+    return next((s.value for s in elf.symbols if elf.symbol_name(s) == "etext"), default)

@@ -6,13 +6,18 @@ from collections.abc import Iterator
 from linkorder.profile.builder import ProfileBuilder
 from linkorder.profile.file import ProfileFile, without_comment
 from linkorder.profile.model import FunctionId, Profile
-from linkorder.profile.names import count_with_examples, is_demangled, parse_bolt_name
+from linkorder.profile.names import (
+    SECTION_PREFIX,
+    count_with_examples,
+    is_demangled,
+    is_wildcard,
+    parse_listed_name,
+)
 
 # `llvm-profdata order` writes a static function's source file in a comment on the line before.
 _FILE_COMMENT = re.compile(r"# (?:.*/)?([^/]+\.(?:[cC]|cc|cpp|cxx|c\+\+|mm?))")
-_SECTION_PREFIX = re.compile(r"^\.text\.(?:(?:hot|startup|unlikely|exit)\.)?")
 # No symbol has these characters, so they show that the file is something else, such as a table.
-_NOT_IN_A_SYMBOL = re.compile(r"""[\s,;"'*=<>|/\x00-\x1f\x7f]""")
+_NOT_IN_A_SYMBOL = re.compile(r"""^'|[\s,;"=<>|/\x00-\x1f\x7f]""")
 
 
 def read_order_list(file: ProfileFile) -> Profile:
@@ -33,10 +38,16 @@ def _listed_functions(file: ProfileFile) -> Iterator[FunctionId]:
     source_file = ""
     for number, line in file.lines(by_hand=True):
         if name := without_comment(line).strip():
-            function = parse_bolt_name(_SECTION_PREFIX.sub("", name))
+            # A pattern stays whole until there is a program to match it with.
+            bare = name if is_wildcard(name) else SECTION_PREFIX.sub("", name)
+            function = parse_listed_name(bare)
             if _NOT_IN_A_SYMBOL.search(function.name) and not is_demangled(name):
                 raise file.unexpected("one function name, or `caller callee count`", line, number)
-            yield function if function.duplicate else function._replace(file=source_file)
+            yield (
+                function
+                if function.duplicate or function.file
+                else function._replace(file=source_file)
+            )
             source_file = ""
         elif comment := _FILE_COMMENT.fullmatch(line.strip()):
             source_file = comment[1]

@@ -1,7 +1,7 @@
 """The call graph that Clang's PGO leaves in the profile sections of a program's objects."""
 
 from linkorder.elf.call_graph import read_call_graph
-from linkorder.elf.file import STT_SECTION, ElfFile, string_at
+from linkorder.elf.file import STT_SECTION, ElfFile
 from linkorder.elf.functions import read_functions
 from linkorder.profile.builder import ProfileBuilder
 from linkorder.profile.model import FunctionId, Profile
@@ -33,9 +33,10 @@ def _identify_symbols(elf: ElfFile, rows: set[int], source: str | None) -> dict[
     source_files = {function.name: function.file for function in functions}
     ids = {}
     for row in rows:
-        name_offset, info, _, section, _, _ = elf.symbols[row]
-        name = string_at(elf.symbol_names, name_offset)
-        if info & 15 == STT_SECTION:  # Assemblers refer to a static function by its section.
-            name = first_in_section.get(section, name)
-        ids[row] = FunctionId(name, "" if info >> 4 else source or source_files.get(name, ""))
+        symbol = elf.symbols[row]
+        name = elf.symbol_name(symbol)
+        if symbol.type == STT_SECTION:  # Assemblers refer to a static function by its section.
+            name = first_in_section.get(symbol.section, name)
+        file = "" if symbol.binding else source or source_files.get(name, "")
+        ids[row] = FunctionId(name, file)
     return ids
