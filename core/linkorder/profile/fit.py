@@ -1,7 +1,7 @@
 """Measures the share of a profile that a program still has, to notice a stale or foreign profile.
 
 Only the program's own functions count. Any two programs share their start-up code and much of
-the C and C++ libraries, which would make a foreign profile seem to fit. A profile of a whole
+the standard libraries, which would make a foreign profile seem to fit. A profile of a whole
 process also holds the functions of shared libraries, which would make a fresh one seem stale.
 """
 
@@ -35,11 +35,14 @@ _COMMON_NAME = re.compile(
     | 0x | _[_a-z] | _IO_ | _Unwind_  # addresses, and the names that C reserves for its library
     | _ZZ?N?[KVRO]*(?:S[tabsiod]|9__gnu_cxx|10__cxxabiv1) | _Z[nd][wal]  # C++'s library, mangled
     | (?:[^(<]*[ ])?(?:std|__gnu_cxx)::[^ ]*(?:[<(]|$) | operator[ ](?:new|delete)  # and demangled
+    | _ZN(?:3std|4core|5alloc).*17h[0-9a-f]{16}E  # Rust's library, in both manglings
+    | _R\w{1,20}?Cs\w{1,12}?_(?:3std|4core|5alloc|7___rustc)
+    | (?:_ZN\d+_\$LT\$|<)(?:std|core|alloc)(?:\.\.|::)  # and its trait implementations
     """,
     re.VERBOSE,
 )
 _TOOLCHAIN_OBJECT = re.compile(
-    r"(?:^|/)(?:[Srg]?crt\w*\.o$|lib(?:c|c_nonshared|m|m-[\d.]+|mvec|pthread|dl|rt|gcc|gcc_eh"
+    r"/lib/rustlib/|(?:^|/)(?:[Srg]?crt\w*\.o$|lib(?:c|c_nonshared|m|m-[\d.]+|mvec|pthread|dl|rt|gcc|gcc_eh"
     r"|stdc\+\+|supc\+\+|c\+\+|c\+\+abi|unwind|clang_rt\.[\w.-]+)\.a\()"
 )
 

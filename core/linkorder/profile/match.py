@@ -1,8 +1,9 @@
 """Finds a profile's functions in a program that may have changed since it was profiled.
 
 A function is looked up by its exact symbol, then without the suffixes that LTO and cloning
-append, and last as a demangled name. Its source file and its number then choose among duplicate
-local symbols. docs/profiles.md lists the changes that a profile survives.
+append, and last by its demangled name, which also leaves out Rust's hashes.
+Its source file and its number then choose among duplicate local symbols. docs/profiles.md lists
+the changes that a profile survives.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -19,6 +20,7 @@ from linkorder.profile.names import (
     clone_kinds,
     is_demangled,
     is_library,
+    is_rust_symbol,
     is_wildcard,
     stable_name,
 )
@@ -26,6 +28,7 @@ from linkorder.program.model import Program
 
 if TYPE_CHECKING:
     from linkorder.profile.demangle import DemangledIndex
+    from linkorder.profile.rust import RustIndex
 
 __all__ = ["Matches", "match_functions"]
 
@@ -66,6 +69,8 @@ class _Finder:
 
     def find(self, wanted: FunctionId) -> list[Function]:
         found = self._find_symbol(wanted)
+        if not found and is_rust_symbol(wanted.name):
+            return self._rust.find(wanted)
         # The tools that name a module also demangle, and may shorten `f(int)` to `f`.
         may_be_demangled = wanted.module or is_demangled(wanted.name)
         if found or not may_be_demangled or wanted.name.startswith("_Z"):
@@ -73,7 +78,8 @@ class _Finder:
         if symbols := self._demangled.with_parameters(wanted.name):
             return [f for name in symbols for f in self._find_symbol(wanted._replace(name=name))]
         symbols = self._demangled.without_parameters(wanted.name)
-        return [f for name in symbols for f in self._by_stable_name.get(StableName(name), [])]
+        found = [f for name in symbols for f in self._by_stable_name.get(StableName(name), [])]
+        return found or (self._rust.find(wanted) if "::" in wanted.name else [])
 
     def _find_symbol(self, wanted: FunctionId) -> list[Function]:
         found = self._in_file(wanted) if wanted.file else self._in_any_file(wanted.name)
@@ -164,6 +170,12 @@ class _Finder:
         from linkorder.profile.demangle import DemangledIndex
 
         return DemangledIndex(name.function for name in self._by_stable_name)
+
+    @cached_property
+    def _rust(self) -> "RustIndex":
+        from linkorder.profile.rust import RustIndex
+
+        return RustIndex(self._program.functions, self._profile.functions)
 
 
 def _cloned_alike(functions: list[Function], name: str) -> list[Function]:

@@ -22,6 +22,7 @@ _SUFFIXES = {BLOCK_SUFFIX, *_COLD_SUFFIXES, *_CLONE_SUFFIXES}
 SECTION_PREFIX = re.compile(r"^\.text\.(?:(?:hot|startup|unlikely|exit)\.)?")
 """What compilers put before a function's name to name its section."""
 
+_RUST_SYMBOL = re.compile(r"_R[CIMNXY]|_ZN.*17h[0-9a-f]{16}E(?:\.|$)")
 _PGO_STATIC = re.compile(r"(?P<file>[^;(]{1,4096}\.[\w+-]+|<unknown>)[:;](?P<name>[^\s:;]+)")
 _BOLT_STATIC = re.compile(
     r"(?P<name>[^/]+)/(?:(?P<file>.*)/)?(?P<number>[1-9][0-9]{0,8})(?:\(\*\d+\))?"
@@ -72,6 +73,10 @@ def is_demangled(name: str) -> bool:
     return "(" in name or "::" in name or name.find("<") > 0 or "[abi:" in name
 
 
+def is_rust_symbol(name: str) -> bool:
+    return name.startswith(("_R", "_ZN")) and bool(_RUST_SYMBOL.match(name))
+
+
 def is_wildcard(name: str) -> bool:
     """Whether a line of an order list is a pattern for section names, as gold allows."""
     has_wildcard = "*" in name or "?" in name or "[" in name
@@ -80,7 +85,7 @@ def is_wildcard(name: str) -> bool:
 
 def may_match_other_base_names(name: str) -> bool:
     """False if every symbol that a profile's `name` can match has the same `base_name`."""
-    return is_demangled(name) or is_wildcard(name)
+    return is_demangled(name) or is_wildcard(name) or is_rust_symbol(name)
 
 
 def is_library(module: str) -> bool:
