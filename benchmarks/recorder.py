@@ -25,13 +25,13 @@ from typing import TypeVar
 from linkorder.compare.sample import Sample
 from linkorder.profile.model import Profile
 from linkorder.profile.store import save_profile
-from linkorder.recorder.recording import describe, recording
+from linkorder.recorder.recording import describe, recorded_command, recorder_environment, recording
 from linkorder.recorder.sampling import Sampling
 from linkorder.support import messages
 from programs import HERE, run
 from timing import measure
 
-MAX_SLOWDOWN = 1.2
+MAX_SLOWDOWN = 1.1
 MAX_PROFILE_BYTES = 3_000_000
 
 # Four equally long phases, each with a function of the interpreter that only it calls.
@@ -67,9 +67,9 @@ def record(
     sampling: Sampling | None = None,
 ) -> tuple[Result, Profile]:
     with recording(binary, sampling=sampling) as session:
-        program, (_, *arguments) = session.command(words, Path.cwd())
+        program, (_, *arguments) = recorded_command([session], words, Path.cwd())
         # Through `env`, or the meter's own Python would be recorded.
-        variables = (f"{name}={value}" for name, value in session.environment.items())
+        variables = (f"{name}={value}" for name, value in recorder_environment([session]).items())
         return start(["env", *variables, program, *arguments]), session.profile()
 
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from linkorder.recorder.recording import recording
+from linkorder.recorder.recording import recorded_command, recorder_environment, recording
 from linkorder.recorder.sampling import Sampling
 from support import run, write
 
@@ -40,8 +40,10 @@ def execute(words, program=None, environment=None):
 def record(binary, *command, sampling=None):
     """What `execute` gives for the recorded command, and the profile."""
     with recording(binary, sampling=sampling) as session:
-        program, words = session.command([str(word) for word in command or [binary]], Path.cwd())
-        return execute(words, program, session.environment), session.profile()
+        program, words = recorded_command(
+            [session], [str(word) for word in command or [binary]], Path.cwd()
+        )
+        return execute(words, program, recorder_environment([session])), session.profile()
 
 
 def assert_unchanged(binary, *command, sampling=TIGHT):

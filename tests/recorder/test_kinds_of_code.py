@@ -80,3 +80,9 @@ def test_basic_block_sections(tmp_path):
     app = build(tmp_path, tmp_path / "app.cpp", "clang++ -O2 -fbasic-block-sections=all")
     parts = {name for name in addresses(app) if name.startswith("mix.")}
     assert len(parts & names(assert_unchanged(app, app))) > len(parts) / 2 > 2
+
+
+def test_molds_own_stubs_stay_out_of_the_profile(tmp_path):
+    app = build(tmp_path, '#include <stdio.h>\nint main() { puts(""); }', "gcc -fuse-ld=mold")
+    assert "puts$plt" in addresses(app)
+    assert not [name for name in names(assert_unchanged(app, app)) if "$" in name]

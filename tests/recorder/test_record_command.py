@@ -1,5 +1,6 @@
 """`linkorder record`, as a user runs it."""
 
+import platform
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from recorder_support import PROGRAMS, build, names
 
 from linkorder.profile.store import load_profile
+from linkorder.recorder.compiler import runtime_library
 from linkorder.recorder.processes import wait_for
 from support import LINKORDER, linkorder, run
 
@@ -64,7 +66,7 @@ def test_a_signal_that_another_thread_catches_is_handled_during_the_wait():
         ([], "app", 2, "after `--`"),
         (["true"], "app", 1, "never ran"),
         (["sh", "-c", "exit 9"], "app", 9, "never ran"),
-        (["env", "-i", "./app"], "app", 1, "`env -i`"),
+        (["cmp", "app", "app"], "app", 1, "`cmp app app` recorded nothing"),
         (["./missing"], "app", 1, "can't run ./missing"),
         (["./app"], "missing", 1, "No such file"),
         (["./app"], "app.c", 1, "not an ELF file"),
@@ -130,6 +132,29 @@ def test_parallel_first_uses_share_a_cache_and_clang_can_fill_it(tmp_path):
     for number in "12":
         assert "work" in names(load_profile(tmp_path / number))
         assert (tmp_path / f"{number}.out").read_text() == run(app, 9).stdout
+
+
+@pytest.mark.parametrize("damage", ["emptied", "cut", "flipped"])
+def test_a_damaged_runtime_is_made_again(app, tmp_path, damage):
+    environment = {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    intact = runtime_library(platform.machine(), tmp_path)
+    content = intact.read_bytes()
+    damaged = {"emptied": b"", "cut": content[:5000], "flipped": content.replace(b"\xe8", b"\xcc")}
+    cached = tmp_path / "cache/linkorder" / intact.name
+    cached.parent.mkdir(parents=True)
+    cached.write_bytes(damaged[damage])
+    record(app, "./app", env=environment)
+    assert cached.read_bytes() == content
+
+
+@pytest.mark.parametrize("linkage", ["-pie", "-static"])
+def test_a_program_out_of_reach_is_not_said_to_have_never_run(tmp_path, linkage):
+    app = build(tmp_path, QUITS, f"gcc {linkage}")
+    message = record(app, "unshare", "--user", "./app", status=1).stderr
+    assert "`unshare --user ./app` recorded nothing" in message
+    assert "never ran" not in message
+    message = record(app, "sh", "-c", "./app; unshare --user ./app").stderr
+    assert "1 of its processes went unrecorded" in message
 
 
 @pytest.fixture

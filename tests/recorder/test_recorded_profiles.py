@@ -97,22 +97,18 @@ def test_duplicate_local_symbols_and_aliases_are_told_apart(tmp_path):
 
 @pytest.fixture(scope="module")
 def phases(tmp_path_factory):
-    """Goes on with each of three phases until the recorder has come back to it after a pause.
-
-    A function whose first bytes change has had its tracepoint armed again.
-    """
-    source = f"""#include <string.h>
+    """Spends 60 ms of processor time in each of three phases, and then in the first one again."""
+    source = f"""#include <time.h>
     #include <unistd.h>
     {LEAVES}
     static void phase(void (*a)(void), void (*b)(void), void (*c)(void)) {{
-      char last[16] = "";
-      for (int quiet = 0, wakes = 0; wakes < 6; a(), b(), c())
-        if (!memcmp(last, a, 16)) quiet++;
-        else wakes += quiet > 100, quiet = 0, memcpy(last, a, 16);
+      for (clock_t end = clock() + 60000; clock() < end; a(), b(), c())
+        for (clock_t next = clock() + 20; clock() < next;) continue;
     }}
     int main(int count, char **words) {{
-      if (count > 1 && fork()) return 0;
-      phase(f1, f2, f3), phase(f4, f5, f6), phase(f7, f8, f9);
+      if (count > 1 && words[1][0] == '0') return f1(), f2(), f3(), f4(), 0;
+      if (count > 1 && words[1][0] == 'd' && fork()) return 0;
+      phase(f1, f2, f3), phase(f4, f5, f6), phase(f7, f8, f9), phase(f1, f2, f3);
     }}"""
     return build(tmp_path_factory.mktemp("phases"), source, "gcc -O0")
 
@@ -125,13 +121,35 @@ def test_sampling_goes_on_after_pauses(phases, arguments):
         w for w, weight in zip(window_names(profile), windows.weights, strict=True) if weight > 1
     ]
     assert {name for window in sampled for name in leaves(window)} >= {"f1", "f4", "f7"}
-    assert list(windows.continues).count(0) >= 6
+    assert list(windows.continues).count(0) >= 8
+
+
+def test_a_new_command_is_recorded_after_many_short_ones(phases):
+    script = f"for i in $(seq 50); do {phases} 0; done; {phases} long"
+    sampling = Sampling(overhead=1e-6, start_allowance=0)
+    assert "f9" in names(record(phases, "sh", "-c", script, sampling=sampling)[1])
+
+
+def test_a_process_that_began_with_a_pause_is_recorded_if_it_lasts(tmp_path):
+    source = f"""#include <stdlib.h>
+    #include <unistd.h>
+    {LEAVES}
+    int main(int count, char **words) {{
+      for (int left = atoi(words[1]); f1(), f2(), f3(), left; left--) usleep(10000);
+      if (atoi(words[1])) f9();
+    }}"""
+    app = build(tmp_path, source)
+    sampling = Sampling(overhead=1e-5, start_allowance=0, new_command_allowance=0)
+    _, profile = record(app, "sh", "-c", f"{app} 0; {app} 130", sampling=sampling)
+    runs = [leaves(profile.functions[index].name for index in run) for run in profile.runs]
+    assert [sorted(run) for run in runs] == [["f1", "f2", "f3"], ["f1", "f2", "f3", "f9"]]
+    assert "main" not in window_names(profile)[-1]
 
 
 def test_many_short_processes_are_sampled(tmp_path):
     app = build(tmp_path, f"{LEAVES}int main(void) {{ f1(); }}")
     script = f"for i in $(seq 200); do {app}; done"
-    sampling = Sampling(overhead=0.001, start_allowance=0)
+    sampling = Sampling(overhead=0.001, start_allowance=0, new_command_allowance=0)
     _, profile = record(app, "sh", "-c", script, sampling=sampling)
     assert len(profile.windows) < 100
     assert sum(profile.windows.weights) == 200

@@ -22,7 +22,7 @@ from support import QEMU, write
 
 AWKWARD = (
     *("blocked", "handlers", "small_stack", "timer_thread", "forks", "vforks", "spawns", "execs"),
-    *("quits", "killed", "looks_around"),
+    *("quits", "killed", "looks_around", "holds_lock", "locks_memory"),
 )
 TOOLCHAINS = (
     "gcc -O2",
@@ -66,8 +66,14 @@ def test_threads_race_the_rearming(tmp_path, compiler):
         assert {f"{kind}{n}" for kind in ("loop", "deep") for n in range(10, 70)} <= names(profile)
 
 
-@pytest.mark.parametrize("compiler", ["gcc -fsanitize=address -no-pie", "clang -fsanitize=thread"])
-def test_sanitized_program(tmp_path, compiler):
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        *("gcc -fsanitize=address -no-pie", "gcc -fsanitize=thread", "gcc -fsanitize=leak"),
+        *("clang -fsanitize=thread", "gcc -O2 -Wl,--no-as-needed -ljemalloc"),
+    ],
+)
+def test_program_with_a_sanitizer_or_its_own_allocator(tmp_path, compiler):
     app = build(tmp_path, PROGRAMS / "threads.c", compiler)
     assert "loop10" in names(assert_unchanged(app, app, 20, sampling=BUSY))
 
@@ -131,27 +137,94 @@ def test_assembly_that_keeps_state_across_a_function_start(tmp_path):
     assert {"second", "whole", "sideways", "fiber"} <= names(assert_unchanged(app, app))
 
 
-def test_the_pacer_ends_with_its_process(tmp_path):
+@pytest.mark.parametrize("how", ["linked", "preloaded"])
+def test_large_static_tls_beside_a_small_thread_stack(tmp_path, how):
+    variable = "__thread char big[30000] __attribute__((aligned(256))); char *get() { return big; }"
+    library = build(tmp_path, variable, "gcc -shared -fPIC -ftls-model=initial-exec", "libtls.so")
     source = """
+    #include <pthread.h>
     #include <stdio.h>
-    #include <sys/prctl.h>
-    #include <sys/wait.h>
-    #include <unistd.h>
-    int main(int count, char **words) {
-      prctl(PR_SET_CHILD_SUBREAPER, 1);
-      if (!fork()) execv(words[1], words + 1);
-      int ended = 0;
-      while (wait(0) > 0) ended++;
-      printf("%d ended\\n", ended);
+    #include <stdlib.h>
+    void *nothing(void *unused) { return unused; }
+    int main(void) {
+      for (size_t size = 16384; size < 65536; size += 1024) {
+        pthread_t thread;
+        pthread_attr_t small;
+        pthread_attr_init(&small);
+        pthread_attr_setstacksize(&small, size);
+        printf("%d ", pthread_create(&thread, &small, nothing, 0) || pthread_join(thread, 0));
+      }
+      puts(getenv("GLIBC_TUNABLES"));
     }"""
-    app = build(tmp_path, PROGRAMS / "awkward.c")
-    assert_unchanged(app, build(tmp_path, source, name="reaper"), app, "blocked")
+    app = build(tmp_path, source, flags=["-Wl,--no-as-needed", library] if how == "linked" else [])
+    variables = ["GLIBC_TUNABLES=glibc.malloc.check=0"]
+    variables += [f"LD_PRELOAD={library}"] if how == "preloaded" else []
+    assert "nothing" in names(assert_unchanged(app, "env", *variables, app))
 
 
-def test_wrapper_script_and_staged_copy(tmp_path):
-    app = build(tmp_path, "int main(void) { return 3; }")
-    write(tmp_path, {"run.sh": f"cd {tmp_path}; cp app staged; ./staged; echo $?"})
-    assert "main" in names(assert_unchanged(app, "sh", tmp_path / "run.sh"))
+def test_own_sanitizer_options(tmp_path):
+    source = 'const char *__asan_default_options(void) { return "detect_leaks=0"; } int main() {}'
+    app = build(tmp_path, source, "gcc -fsanitize=address")
+    assert "main" in names(assert_unchanged(app, app))
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_events_beyond_the_address_space_limit(tmp_path, flags):
+    app = build(tmp_path, PROGRAMS / "threads.c", "gcc -O2 -DTHREADS=1", flags=flags)
+    command = ("sh", "-c", f"ulimit -s 256; ulimit -v 10000; {app} 1000 && echo finished")
+    outcome, profile = record(app, *command, sampling=Sampling(allowance=60))
+    assert outcome == execute(command)
+    assert "finished" in outcome[1]
+    assert sum(profile.samples) > 100_000  # They fill more chunks than are mapped at once.
+
+
+@pytest.mark.parametrize(
+    "compiler, emulator",
+    [
+        ("gcc -O2", []),
+        ("clang -O1 -no-pie", []),
+        ("gcc -Os -static", []),
+        ("gcc -O2 -static-pie", []),
+        ("aarch64-linux-gnu-gcc -O2", QEMU),
+    ],
+)
+def test_backtraces_from_a_signal_handler_reach_main(tmp_path, compiler, emulator):
+    app = build(tmp_path, PROGRAMS / "backtraces.c", compiler)
+    sampling = Sampling(window_functions=3, allowance=60)
+    assert record(app, *emulator, app, sampling=sampling)[0] == (0, "0 short\n", "")
+
+
+def test_on_aarch64_only_branches_are_swapped(tmp_path):
+    """Arm allows no other change to an instruction that another thread may be running."""
+    source = r"""
+    #include <stdio.h>
+    #define FUNCTION(name) ".p2align 2\n.type " #name ", %function\n" #name ":\n"
+    __asm__(".text\n"
+      FUNCTION(plain) "add x0, x0, 1\n ret\n"
+      FUNCTION(zero) "cbz x0, 1f\n mov x0, 5\n 1: ret\n"
+      FUNCTION(bit) "tbnz x0, 1, plain\n mov x0, 7\n ret\n"
+      FUNCTION(compare) "cmp x0, 2\n b flags\n"
+      FUNCTION(flags) "b.lt plain\n mov x0, 9\n ret\n"
+      FUNCTION(near) "adr x1, value\n ldr w0, [x1]\n ret\n"
+      FUNCTION(page) "adrp x1, value\n ldr w0, [x1, :lo12:value]\n ret\n"
+      FUNCTION(tail) "b zero\n"
+      "value: .word 42\n");
+    typedef long Function(long);
+    Function plain, zero, bit, compare, flags, near, page, tail;
+    int main(void) {
+      Function *volatile all[] = {plain, zero, bit, compare, near, page, tail};
+      int branches = 0;
+      for (long i = 0; i < 35; i++) {
+        printf("%ld ", all[i % 7](i / 7));
+        for (int j = 0; j < 7; j++) branches += *(volatile unsigned *)all[j] >> 26 == 5;
+      }
+      return branches == 35 * 7;
+    }"""
+    app = build(tmp_path, source, "aarch64-linux-gnu-gcc -O1")
+    (status, output, _), profile = record(app, *QEMU, app, sampling=TIGHT)
+    assert (0, output, "") == execute([*QEMU, app])
+    assert status == 1
+    assert {"plain", "zero", "bit", "flags", "near", "page", "tail"} <= names(profile)
 
 
 def test_shared_library_with_its_constructor(tmp_path):

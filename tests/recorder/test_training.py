@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -17,7 +18,7 @@ from linkorder.errors import LinkOrderError
 from linkorder.link.history import LastLink
 from linkorder.profile.store import load_profile
 from linkorder.recorder.training import needs_other_targets, run_workload, train
-from support import LINKORDER, linkorder, run, write
+from support import LINKORDER, layout, linkorder, run, write, write_script
 
 APP = r"""
 #include <signal.h>
@@ -218,3 +219,53 @@ def test_a_link_that_strips_is_trained_all_the_same(project, linker):
     link = ("gcc", f"-fuse-ld={linker}", "-s", "app.o", "-o", "app")
     linkorder("link", "--", *link, cwd=project.folder)
     assert "on_first" in names(load_profile(project.folder / "profiles/app.profile"))
+
+
+def test_commands_that_recorded_nothing_are_named(project, capsys):
+    train(*project(train=["true", "{target} first", "unshare --user {target} second"]))
+    said = capsys.readouterr().err
+    assert "linkorder: app: `true` recorded nothing" in said
+    assert re.search("warning: app: `unshare .* second` recorded nothing", said)
+    assert " first`" not in said
+
+
+def test_a_servers_clients_need_not_run_it(project, capsys):
+    train(*project(server="{target} serve", ready="test -e ready", train="true"))
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("linkage", ["-pie", "-static"])
+def test_a_target_that_its_commands_rebuild_is_recorded_as_it_ends_up(project, linkage):
+    link, settings = project(train=["make -s -C build/bin", "{target} second"])
+    folder = build(Path(link.output).parent, APP, f"gcc -O0 {linkage}").parent
+    write(folder, {"Makefile": f"done:\n\tgcc -O1 -fno-inline {linkage} app.c -o app; touch done"})
+    assert "serve" not in names(profile := load_profile(train(link, settings)))
+    assert "main" in names(profile)
+
+
+@pytest.mark.parametrize("command", ["{target}", "./app"])
+def test_a_libtool_program_is_trained_by_its_link(tmp_path, command):
+    makefile = """
+app: app.o lib/libpart.la
+\tlibtool --tag=CC --mode=link ./cc -o $@ $^
+lib/libpart.la:
+\tlibtool --tag=CC --mode=compile gcc -c lib/part.c -o lib/part.lo
+\tlibtool --tag=CC --mode=link gcc -rpath /usr/lib -o $@ lib/part.lo
+check: app
+\t./app
+"""
+    settings = {"train": command, "algorithm": "startup", "on_error": "fail"}
+    files = {
+        "Makefile": makefile,
+        "lib/part.c": "int part(void) { return 0; }",
+        "app.c": "int part(); int inner() { return part(); } int main() { return inner(); }",
+        "linkorder.yaml": json.dumps({"targets": {"app": settings}}),
+    }
+    write(tmp_path, files)
+    write_script(tmp_path / "cc", 'exec linkorder link -- gcc "$@"')
+    run("gcc", "-ffunction-sections", "-c", "app.c", cwd=tmp_path)
+    run("make", "check", cwd=tmp_path)
+    assert (tmp_path / "app").read_text().startswith("#!")
+    assert layout(tmp_path / ".libs/app", {"main", "inner"}) == ["main", "inner"]
+    linkorder("train", "-B", ".", cwd=tmp_path)
+    assert "inner" in names(load_profile(tmp_path / "profiles/app.profile"))

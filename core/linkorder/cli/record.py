@@ -9,7 +9,15 @@ from pathlib import Path
 from linkorder.errors import LinkOrderError, UsageError
 from linkorder.profile.store import save_profile
 from linkorder.recorder.processes import describe_status, wait_for
-from linkorder.recorder.recording import NeverRan, Recording, check_replaceable, describe, recording
+from linkorder.recorder.recording import (
+    NothingRecorded,
+    Recording,
+    check_replaceable,
+    describe,
+    recorded_command,
+    recorder_environment,
+    recording,
+)
 from linkorder.support import messages
 from linkorder.support.files import check_not_an_input
 
@@ -41,13 +49,14 @@ def run(arguments: argparse.Namespace) -> int:
     check_replaceable(arguments.output)
     with recording(arguments.binary, symbols=arguments.symbols) as session:
         status = _run_in_foreground(arguments.command, session)
+        session.end_command(arguments.command)
         if status:
             messages.warn(f"the command {describe_status(status)}")
         shell_status = 128 - status if status < 0 else status
         try:
             with messages.progress("making the profile"):
                 profile = session.profile()
-        except NeverRan as error:
+        except NothingRecorded as error:
             error.exit_status = shell_status or error.exit_status
             raise
     save_profile(arguments.output, profile)
@@ -60,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _run_in_foreground(command: list[str], session: Recording) -> int:
     """Returns the exit status. Ctrl-C and SIGTERM end only the command, so its profile is kept."""
-    program, words = session.command(command, Path.cwd())
+    program, words = recorded_command([session], command, Path.cwd())
     process: subprocess.Popen[bytes] | None = None
     early: list[int] = []
 
@@ -75,7 +84,10 @@ def _run_in_foreground(command: list[str], session: Recording) -> int:
     handlers = {number: signal.signal(number, pass_on) for number in heeded}
     try:
         process = subprocess.Popen(
-            words, executable=program, env=os.environ | session.environment, close_fds=False
+            words,
+            executable=program,
+            env=os.environ | recorder_environment([session]),
+            close_fds=False,
         )
         if early:
             process.send_signal(early[0])

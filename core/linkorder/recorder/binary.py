@@ -1,6 +1,7 @@
 """The binary to record: where its code lies, its functions, and whether it can be recorded."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from elftools.elf.enums import ENUM_DT_FLAGS, ENUM_DT_FLAGS_1
@@ -12,7 +13,7 @@ from linkorder.errors import InputError, LinkOrderError
 from linkorder.profile.identify import identify
 from linkorder.profile.model import FunctionId
 from linkorder.profile.names import stable_name
-from linkorder.recorder.code import MAX_CODE_SPAN, CodeRange, read_code
+from linkorder.recorder.code import MAX_CODE_RANGES, MAX_CODE_SPAN, CodeRange, read_code
 from linkorder.recorder.compiler import MACHINES
 from linkorder.recorder.entries import choose_entries
 
@@ -25,11 +26,26 @@ class CannotRecord(LinkOrderError):
         )
 
 
+class FileIdentity(NamedTuple):
+    """Changes when a file is replaced or written to."""
+
+    device: int
+    inode: int
+    file_size: int
+    modified: int
+
+
+def identity_of(path: Path) -> FileIdentity:
+    status = path.stat()
+    return FileIdentity(status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns % 2**64)
+
+
 class Binary:
     """An executable or a shared library. `symbols` is the same link with its symbol table."""
 
     def __init__(self, path: Path, symbols: Path) -> None:
         self.path = path.absolute()
+        self.identity = identity_of(path)
         elf, unstripped = ElfFile.open(path), ElfFile.open(symbols)
         self.machine = _machine(path, elf)
         if unstripped.symbol_table is None:
@@ -43,17 +59,25 @@ class Binary:
         if "DT_TEXTREL" in tags or tags.get("DT_FLAGS", 0) & ENUM_DT_FLAGS["DF_TEXTREL"]:
             raise CannotRecord(path, "it has text relocations")
         is_pie = tags.get("DT_FLAGS_1", 0) & ENUM_DT_FLAGS_1["DF_1_PIE"]
-        self.needs_copy = bool(elf.type == ET_EXEC or is_pie) and not _has_glibc_loader(elf)
+        self.is_executable = bool(elf.type == ET_EXEC or is_pie)
+        self.needs_copy = self.is_executable and not _has_glibc_loader(elf)
         """Only glibc's loader can bring the runtime into an unchanged executable."""
 
+        self.has_asan_options = b"\0__asan_default_options\0" in unstripped.symbol_names
         self._functions = read_functions(unstripped)
         self._entries = choose_entries(self._functions, self.code, elf)
+        self.unwind_lookup = 0
+        """The address of the function that runtime/unwind.c replaces in a static executable."""
+        if self.needs_copy:
+            lookups = (f.address for f in self._functions if f.name == "_dl_find_object")
+            self.unwind_lookup = next(lookups, 0)
+            self._entries = [f for f in self._entries if f.address != self.unwind_lookup]
         if not self._entries:
             raise InputError(path, "has no function symbols")
         self.start = self.code[0].address
         """The lowest address of code. The runtime and its log give places as offsets from it."""
-        if self.code[-1].end - self.start > MAX_CODE_SPAN:
-            raise CannotRecord(path, "its code is spread over more than 1 GiB")
+        if self.code[-1].end - self.start > MAX_CODE_SPAN or len(self.code) > MAX_CODE_RANGES:
+            raise CannotRecord(path, "its code is spread over more than 1 GiB or 64 segments")
         self.offsets = np.array([entry.address - self.start for entry in self._entries], np.uint32)
         self.sizes = np.array([min(f.size, MAX_CODE_SPAN) for f in self._entries], np.uint32)
 

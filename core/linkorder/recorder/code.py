@@ -3,11 +3,15 @@
 from typing import NamedTuple
 
 from elftools.elf.constants import P_FLAGS
+from elftools.elf.enums import ENUM_P_TYPE_BASE
 
 from linkorder.elf.file import PT_LOAD, SHF_ALLOC, SHF_EXECINSTR, ElfFile
 
+PT_GNU_EH_FRAME = ENUM_P_TYPE_BASE["PT_GNU_EH_FRAME"]
+
 MAX_CODE_SPAN = 1 << 30
 """A jump from anywhere in the code has to reach the memory that the runtime finds beside it."""
+MAX_CODE_RANGES = 64
 
 
 class CodeRange(NamedTuple):

@@ -19,12 +19,19 @@ LIBRARY_PREFIX = "linkorder-recorder-"
 _SOURCES = Path(__file__).with_name("runtime")
 _FLAGS = (
     *("-x", "c", "-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden"),
-    *("-ffreestanding", "-nostdlib", "-fno-stack-protector", "-mgeneral-regs-only", "-Wl,-z,defs"),
+    *("-ffreestanding", "-nostdlib", "-fno-stack-protector", "-mgeneral-regs-only"),
+    *("-fasynchronous-unwind-tables", "-Wl,--eh-frame-hdr", "-Wl,-z,defs", "-Wl,-z,initfirst"),
 )
 _MACHINE_FLAGS = {
     "x86_64": ("-fcf-protection=none",),
     "aarch64": ("-mno-outline-atomics", "-mbranch-protection=none"),
 }
+
+
+def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
+    """A temporary folder from which the runtime can be preloaded."""
+    is_usable = _can_preload_from(Path(tempfile.gettempdir()))
+    return tempfile.TemporaryDirectory(prefix="linkorder-", dir=None if is_usable else "/tmp")
 
 
 def runtime_library(machine: str, scratch: Path) -> Path:
@@ -35,19 +42,34 @@ def runtime_library(machine: str, scratch: Path) -> Path:
     name = f"{LIBRARY_PREFIX}{machine}-{digest.hexdigest()[:16]}.so"
     library = cache_folder().absolute() / name
     with suppress(OSError):
-        if not set(":,$") & set(str(library)):  # The loader or qemu would take the path apart.
-            if not library.exists():
-                write_atomically(library, _compile(machine))  # Parallel links may all do this.
-            if not os.statvfs(library).f_flag & os.ST_NOEXEC:
-                return library
+        library.parent.mkdir(parents=True, exist_ok=True)
+        if _can_preload_from(library.parent):
+            if not _is_intact(library):
+                code = _compile(machine)
+                write_atomically(library, code + _checksum(code))  # Parallel links may all do this.
+            return library
     (scratch / name).write_bytes(_compile(machine))
     return scratch / name
 
 
+def _can_preload_from(folder: Path) -> bool:
+    is_split = set(": ,$") & set(str(folder))  # The loader or qemu would take the path apart.
+    return not is_split and not os.statvfs(folder).f_flag & os.ST_NOEXEC
+
+
+def _checksum(code: bytes) -> bytes:
+    return hashlib.sha256(code).digest()
+
+
+def _is_intact(library: Path) -> bool:
+    """A cached runtime ends in its checksum, since a damaged one would crash every process."""
+    content = library.read_bytes() if library.exists() else b""
+    return content.endswith(_checksum(content[: -hashlib.sha256().digest_size]))
+
+
 def _compile(machine: str) -> bytes:
-    sources = [
-        str(_SOURCES / f"{name}.c") for name in ("attach", "tracepoints", "windows", machine)
-    ]
+    other_machines = set(MACHINES.values()) - {machine}
+    sources = [str(c) for c in sorted(_SOURCES.glob("*.c")) if c.stem not in other_machines]
     failures = []
     with tempfile.TemporaryDirectory(prefix="linkorder-") as folder:
         output = Path(folder, "recorder.so")

@@ -8,17 +8,17 @@ assembly keeps among its code, so a label needs evidence.
 from collections.abc import Sequence
 
 import numpy as np
-from elftools.elf.enums import ENUM_P_TYPE_BASE
 from numpy.typing import NDArray
 
 from linkorder.elf.file import EM_X86_64, STB_GLOBAL, STB_WEAK, ElfFile
 from linkorder.elf.functions import Function
 from linkorder.profile.names import stable_name
-from linkorder.recorder.code import CodeRange
+from linkorder.recorder.code import PT_GNU_EH_FRAME, CodeRange
 
 Addresses = NDArray[np.int64]
 
 _SIGNAL_RETURN = "__restore_rt"  # Unwinders recognise a signal frame by this function's bytes.
+_MOLD_STUBS = ("$plt", "$pltgot", "$thunk")  # The linker makes and places these itself.
 _BINDING_RANKS = {STB_GLOBAL: 0, STB_WEAK: 1}
 _X86_CALL, _X86_CALL_SIZE = 0xE8, 5
 _AARCH64_CALL = 0b100101  # The top six bits of `bl`. The other 26 count instructions.
@@ -44,7 +44,7 @@ def choose_entries(
     for function in candidates:
         # An empty function has the address of whatever follows it, which may be a table too.
         may_be_data = function.address in doubtful and (function.is_label or not function.size)
-        if may_be_data or function.name == _SIGNAL_RETURN:
+        if may_be_data or function.name == _SIGNAL_RETURN or function.name.endswith(_MOLD_STUBS):
             continue
         rival = chosen.setdefault(function.address, function)
         if rival is not function and _rank(function) < _rank(rival):
@@ -72,7 +72,7 @@ def _known_code(addresses: list[int], code: Sequence[CodeRange], elf: ElfFile) -
 
 def _unwind_starts(elf: ElfFile) -> Addresses:
     for segment in elf.segments:
-        if segment.type != ENUM_P_TYPE_BASE["PT_GNU_EH_FRAME"]:
+        if segment.type != PT_GNU_EH_FRAME:
             continue
         data = elf.read(segment.offset, segment.file_size)
         if data.startswith(_UNWIND_HEADER):

@@ -11,7 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-_MARK_VARIABLE = "LINKORDER_WORKLOAD"
+WORKLOAD_VARIABLE = "LINKORDER_WORKLOAD"
+"""Set in every process of a workload, to a value that tells its group."""
 # This shell kills the group when its input closes, which happens even if linkorder gets SIGKILL.
 _GUARD = ("/bin/sh", "-c", "trap '' TERM HUP; read line; kill -KILL 0")
 _POLL_SECONDS = 0.02
@@ -43,7 +44,12 @@ class ProcessGroup:
             words,
             executable=program,
             cwd=self._folder,
-            env={**os.environ, **environment, "PWD": str(self._folder), _MARK_VARIABLE: self._mark},
+            env={
+                **os.environ,
+                **environment,
+                "PWD": str(self._folder),
+                WORKLOAD_VARIABLE: self._mark,
+            },
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -82,7 +88,7 @@ class ProcessGroup:
             state, _, group = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:3]
             if state == b"Z":
                 return False
-            mark = f"{_MARK_VARIABLE}={self._mark}".encode()
+            mark = f"{WORKLOAD_VARIABLE}={self._mark}".encode()
             return (
                 int(group) == self._guard.pid or mark in Path(f"/proc/{pid}/environ").read_bytes()
             )

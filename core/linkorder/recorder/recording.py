@@ -1,110 +1,141 @@
-"""One recording of one binary, over any number of commands."""
+"""Records binaries over any number of commands.
+
+Open a `recording` for each binary. Start each command as `recorded_command` gives it, with
+`recorder_environment` added, and call `end_command` after it. One command can serve several
+recordings. At the end, take each one's `profile`.
+"""
 
 import os
 import platform
+import shlex
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from linkorder.errors import InputError, LinkOrderError
 from linkorder.profile.model import Profile
 from linkorder.profile.store import MAGIC
-from linkorder.recorder.binary import Binary, CannotRecord
-from linkorder.recorder.compiler import LIBRARY_PREFIX, runtime_library
+from linkorder.recorder.binary import Binary, CannotRecord, identity_of
+from linkorder.recorder.compiler import LIBRARY_PREFIX, runtime_library, scratch_folder
 from linkorder.recorder.convert import to_profile
 from linkorder.recorder.log import Log
+from linkorder.recorder.opens import OpenWatcher
 from linkorder.recorder.sampling import Sampling
 from linkorder.recorder.static import write_copy
 from linkorder.support import messages
 
-_LOG_VARIABLE = "LINKORDER_RECORDING"
+_LOGS_VARIABLE = "LINKORDER_RECORDING"
 _NOTABLE_UNWATCHED_SHARE = 0.02
+_OUT_OF_REACH = (
+    "as another user, in another namespace, or from a static program that clears the environment"
+)
 
 
-class NeverRan(LinkOrderError):
-    """No recorded process ran the binary of interest."""
+class NothingRecorded(LinkOrderError):
+    """No function of the binary ran in a recorded process."""
 
 
 class Recording:
-    """Run each command as `command` gives it, with `environment` added, and then take `profile`."""
-
     def __init__(self, binary: Binary, sampling: Sampling, cleanup: ExitStack) -> None:
-        self._binary, self._sampling = binary, sampling
-        self._emulated = binary.machine != platform.machine()
-        self._log = Log(binary, sampling, self._emulated)
-        cleanup.callback(self._log.close)
-        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="linkorder-")))
-        runtime = runtime_library(binary.machine, scratch)
-        self._copy: Path | None = None
-        self.environment: dict[str, str] = {}
+        self.binary, self._sampling = binary, sampling
+        self.is_emulated = binary.machine != platform.machine()
+        self.log = Log(binary, sampling, self.is_emulated)
+        cleanup.callback(self.log.close)
+        scratch = Path(cleanup.enter_context(scratch_folder()))
+        self.runtime = runtime_library(binary.machine, scratch)
+        self.copy: Path | None = None
+        """What runs in place of a static executable."""
         if binary.needs_copy:
             # Beside the original, the copy finds the files that the original would.
             home = binary.path.resolve().parent
-            self._copy = (home if os.access(home, os.W_OK) else scratch) / f".{scratch.name}"
-            cleanup.callback(self._copy.unlink, missing_ok=True)
-            write_copy(binary, runtime, self._log.path, self._copy)
-        else:
-            self.environment = self._audit_variables(runtime) | {_LOG_VARIABLE: str(self._log.path)}
+            self.copy = (home if os.access(home, os.W_OK) else scratch) / f".{scratch.name}"
+            cleanup.callback(self.copy.unlink, missing_ok=True)
+            write_copy(binary, self.runtime, self.log.path, self.copy)
+            self.log.name_copy(self.copy)
+        self._opens = OpenWatcher(filter(None, [binary.path, self.copy]))
+        cleanup.callback(self._opens.close)
+        self._processes_so_far = 0
+        self._unseen_commands: list[str] = []
+        """Those that recorded nothing, though they opened the binary."""
+        self._idle_commands: list[str] = []
+        """Those that recorded nothing, and didn't even open it."""
 
-    def command(self, words: Sequence[str], folder: Path) -> tuple[str, list[str]]:
-        """The program to start in `folder`, and its arguments, the first of which is its name."""
-        self._log.renew_allowance()
-        program = words[0] if os.sep in words[0] else shutil.which(words[0]) or words[0]
-        program, *arguments = (self._substitute(word, folder) for word in (program, *words[1:]))
-        return program, [words[0], *arguments]
+    def end_command(self, words: Sequence[str], *, is_expected_to_run: bool = True) -> None:
+        """Notes whether the command recorded anything. A server's clients needn't."""
+        was_opened = self._opens.may_have_been_opened()
+        if self.log["process_count"] == self._processes_so_far:
+            if was_opened:
+                self._unseen_commands.append(shlex.join(words))
+            elif is_expected_to_run:
+                self._idle_commands.append(shlex.join(words))
+        self._processes_so_far = self.log["process_count"]
+
+    def has_lost_binary(self) -> bool:
+        """Whether a command recorded nothing, perhaps because the file has been replaced."""
+        path = self.binary.path
+        is_replaced = path.exists() and identity_of(path) != self.binary.identity
+        return is_replaced and bool(self._unseen_commands or self._idle_commands)
 
     def profile(self) -> Profile:
-        log, binary = self._log, self._binary
-        log.finish()
-        profile = to_profile(log.events(), binary, self._sampling)
+        self.log.finish()
+        profile = to_profile(self.log.events(), self.binary, self._sampling)
         if not profile.functions:
             raise self._why_empty()
-        if log["event_count"] > log["event_capacity"]:
-            messages.warn(f"{binary.path.name}: the log filled up before the run ended")
-        report = messages.detail
-        if log["unwatched"] > _NOTABLE_UNWATCHED_SHARE * len(binary.offsets) + 10:
-            report = messages.warn
-        report(
-            f"{binary.path.name}: {log['unwatched']:,} of {len(binary.offsets):,} functions "
-            "had no room for a tracepoint and weren't watched"
-        )
-        messages.detail(f"{log['event_count']:,} events from {log['process_count']:,} processes")
+        self._report_gaps()
         return profile
 
-    def _substitute(self, word: str, folder: Path) -> str:
-        path = folder / word
-        if self._copy and os.path.exists(path) and path.samefile(self._binary.path):
-            return str(self._copy)
-        return word
-
-    def _audit_variables(self, library: Path) -> dict[str, str]:
-        if self._emulated:  # The emulator's own loader would refuse the library.
-            settings = [os.environ.get("QEMU_SET_ENV"), f"LD_AUDIT={library}"]
-            return {"QEMU_SET_ENV": ",".join(filter(None, settings))}
-        inherited = os.environ.get("LD_AUDIT", "").split(":")
-        others = [name for name in inherited if name and LIBRARY_PREFIX not in name]
-        return {"LD_AUDIT": ":".join([*others, str(library)])}
+    def _report_gaps(self) -> None:
+        log, name = self.log, self.binary.path.name
+        for command in self._unseen_commands:
+            messages.warn(f"{name}: `{command}` recorded nothing: {self._how_unseen()}")
+        for command in self._idle_commands:
+            messages.say(f"{name}: `{command}` recorded nothing, since it didn't use {name}")
+        if log["missed"] and not self._unseen_commands:
+            messages.warn(
+                f"{name}: {log['missed']:,} of its processes went unrecorded; they ran as another "
+                "user or in another namespace, or started after many short ones in one command"
+            )
+        if log["error"]:
+            messages.warn(f"{name}: some of its processes went unrecorded: {self._patch_error()}")
+        if log["event_count"] > log["event_capacity"]:
+            messages.warn(f"{name}: the log filled up before the run ended")
+        functions = len(self.binary.offsets)
+        is_notable = log["unwatched"] > _NOTABLE_UNWATCHED_SHARE * functions + 10
+        (messages.warn if is_notable else messages.detail)(
+            f"{name}: {log['unwatched']:,} of {functions:,} functions had no room for a tracepoint"
+        )
+        messages.detail(f"{log['event_count']:,} events from {log['process_count']:,} processes")
 
     def _why_empty(self) -> LinkOrderError:
-        path = self._binary.path
-        if self._log["error"]:
-            cause = os.strerror(self._log["error"])
-            return CannotRecord(path, f"this system doesn't let it change its own code ({cause})")
-        if self._log["unwatched"] == len(self._binary.offsets):
+        path = self.binary.path
+        if self.log["error"]:
+            return CannotRecord(path, self._patch_error())
+        if self.log["unwatched"] == len(self.binary.offsets):
             return CannotRecord(path, "there is no free memory near its code")
-        if self._log["process_count"]:
-            return NeverRan(f"{path} was loaded, but none of its functions ran")
-        if self._copy:
-            return NeverRan(
-                f"{path} never ran; a static executable has to be the command or an argument of it"
+        if self.log["process_count"]:
+            return NothingRecorded(f"{path} was loaded, but none of its functions ran")
+        if self.has_lost_binary():
+            return NothingRecorded(f"{path} was replaced by another build while it was recorded")
+        if self._unseen_commands or self._opens.may_have_been_opened():
+            commands = " and ".join(f"`{command}`" for command in self._unseen_commands)
+            return NothingRecorded(
+                f"{commands or 'the command'} recorded nothing of {path}: {self._how_unseen()}"
             )
-        return NeverRan(
-            f"{path} never ran, or ran without the recorder's variables "
-            f"({', '.join(self.environment)}), or out of its reach; `env -i`, `sudo`, setuid and "
-            "`unshare` all do that"
-        )
+        return NothingRecorded(f"{path} never ran")
+
+    def _patch_error(self) -> str:
+        cause = os.strerror(self.log["error"])
+        return f"this system doesn't let it change its own code ({cause})"
+
+    def _how_unseen(self) -> str:
+        if self.copy:
+            ways = "as another user, in another namespace, from a static program, or as a copy"
+        elif self.binary.is_executable:
+            ways = _OUT_OF_REACH
+        else:
+            ways = f"under musl, through `dlopen` without start files, {_OUT_OF_REACH}"
+        return f"it only read the file, or ran it out of the recorder's reach ({ways})"
 
 
 @contextmanager
@@ -115,6 +146,48 @@ def recording(
     binary = Binary(path, symbols or path)
     with ExitStack() as cleanup:
         yield Recording(binary, sampling or Sampling(), cleanup)
+
+
+def recorded_command(
+    recordings: Sequence[Recording], words: Sequence[str], folder: Path
+) -> tuple[str, list[str]]:
+    """The program to start in `folder`, and its arguments, the first of which is its name.
+
+    A static executable's copy also takes its place among another program's arguments, for
+    launchers that the runtime can't enter, such as an emulator.
+    """
+
+    def substitute(word: str) -> str:
+        path = folder / word
+        for each in recordings:
+            if each.copy and os.path.exists(path) and identity_of(path) == each.binary.identity:
+                return str(each.copy)
+        return word
+
+    for each in recordings:
+        each.log.renew_allowance()
+    program = words[0] if os.sep in words[0] else shutil.which(words[0]) or words[0]
+    if (stand_in := substitute(program)) != program:
+        return stand_in, list(words)
+    return program, [words[0], *map(substitute, words[1:])]
+
+
+def recorder_environment(
+    recordings: Sequence[Recording], base: Mapping[str, str] = os.environ
+) -> dict[str, str]:
+    """The variables to add to a command's environment, which is otherwise `base`."""
+    variables = {_LOGS_VARIABLE: ":".join(str(each.log.path) for each in recordings)}
+    for each in recordings:
+        if each.is_emulated:  # The emulator's own loader would refuse the library.
+            settings = [base.get("QEMU_SET_ENV"), f"LD_PRELOAD={each.runtime}"]
+            variables["QEMU_SET_ENV"] = ",".join(filter(None, settings))
+        else:
+            inherited = base.get("LD_PRELOAD", "").replace(":", " ").split()
+            others = [library for library in inherited if LIBRARY_PREFIX not in library]
+            variables["LD_PRELOAD"] = ":".join([*others, str(each.runtime)])
+        if each.binary.has_asan_options:  # They displace the runtime's; see runtime/attach.c.
+            variables["ASAN_OPTIONS"] = f"{base.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0"
+    return variables
 
 
 def check_replaceable(path: Path) -> None:

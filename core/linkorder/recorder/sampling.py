@@ -9,12 +9,14 @@ class Sampling:
     """A window closes after this many different functions."""
     burst_windows: int = 32
     """The least number of consecutive windows between two pauses."""
-    overhead: float = 0.04
+    overhead: float = 0.025
     """The share of a run's time that recording may add."""
-    allowance: float = 1.0
+    allowance: float = 0.7
     """Seconds that it may add on top of that, so that a short run is recorded whole."""
-    start_allowance: float = 0.3
+    start_allowance: float = 0.15
     """Further seconds for installing tracepoints, so that a command's first processes get them."""
+    new_command_allowance: float = 0.15
+    """And further seconds for processes whose arguments differ from all before them."""
     events_per_halving: int = 1 << 19
     """The log holds 24 times this many events. From the sixth lot on, each halves the sampling."""
     max_members: int = 6_000_000

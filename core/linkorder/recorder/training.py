@@ -1,22 +1,29 @@
 """Runs a target's `train` commands, and writes its profile."""
 
+import fcntl
+import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 from linkorder.config import Settings, load_config
 from linkorder.errors import ConfigError, LinkOrderError, nearest
 from linkorder.link.history import LastLink, choose_links, read_history
 from linkorder.link.status import symbols_of
+from linkorder.profile.model import Profile
 from linkorder.profile.store import save_profile
+from linkorder.recorder import libtool
+from linkorder.recorder.processes import WORKLOAD_VARIABLE
 from linkorder.recorder.sampling import Sampling
-from linkorder.recorder.workload import Runner, Workload
+from linkorder.recorder.workload import Runner, Words, Workload
 from linkorder.support import messages
 
 PLACEHOLDER = re.compile(r"\{(target|target_dir|build|python|target:[^{}]+)\}")
 _OTHER_TARGET = "target:"
+_LOCK_FILE = "training.lock"
 
 
 def train(
@@ -26,20 +33,65 @@ def train(
     sampling: Sampling | None = None,
 ) -> Path:
     """Record the target's workload into its first profile. A failure keeps the old one."""
-    from linkorder.recorder.recording import NeverRan, check_replaceable, describe, recording
+    from linkorder.recorder.recording import check_replaceable, describe
 
     path = settings.profile[0]
     check_replaceable(path)
+    if is_being_trained(link):
+        raise LinkOrderError(f"{link.target} is being trained already")
     workload = workload_of(link, settings, others)
-    with recording(Path(link.output), symbols=symbols_of(link), sampling=sampling) as session:
-        output = Runner(workload, session.environment, session.command).run()
-        try:
-            profile = session.profile()
-        except NeverRan as error:
-            raise NeverRan(f"{error}{output}") from None
+    with _training_lock(link), libtool.early_wrapper(Path(link.output)):
+        profile = _record(link, workload, sampling)
     save_profile(path, profile)
     messages.detail(f"{link.target}: recorded {describe(profile)}")
     return path
+
+
+def _record(
+    link: LastLink, workload: Workload, sampling: Sampling | None, may_repeat: bool = True
+) -> Profile:
+    from linkorder.recorder import recording as recorder
+
+    with recorder.recording(Path(link.output), symbols=symbols_of(link), sampling=sampling) as own:
+
+        def on_done(words: Words) -> None:
+            own.end_command(words, is_expected_to_run=not workload.server)
+
+        environment = recorder.recorder_environment([own], {**os.environ, **workload.environment})
+        launch = partial(recorder.recorded_command, [own])
+        output = Runner(workload, environment, launch, on_done).run()
+        if not (may_repeat and own.has_lost_binary()):
+            try:
+                return own.profile()
+            except recorder.NothingRecorded as error:
+                raise recorder.NothingRecorded(f"{error}{output}") from None
+    # A command such as `make check` has brought the target up to date, and then run the new one.
+    return _record(link, workload, sampling, may_repeat=False)
+
+
+def is_inside_workload() -> bool:
+    """Whether a workload's command started this process. Training again might never end."""
+    return WORKLOAD_VARIABLE in os.environ
+
+
+def is_being_trained(link: LastLink) -> bool:
+    """Whether some process is recording this output now, whatever became of the environment."""
+    try:
+        with open(link.state_folder / _LOCK_FILE, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+@contextmanager
+def _training_lock(link: LastLink) -> Iterator[None]:
+    link.state_folder.mkdir(parents=True, exist_ok=True)
+    with open(link.state_folder / _LOCK_FILE, "wb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def run_workload(
@@ -126,12 +178,14 @@ def workload_of(link: LastLink, settings: Settings, others: Sequence[LastLink]) 
     def expand(words: Sequence[str] | None) -> list[str]:
         return [PLACEHOLDER.sub(value_of, word) for word in words or ()]
 
+    hosts = [other for other in others if other.target in other_targets(settings)]
     return Workload(
         folder=Path(link.config).parent,
         commands=list(map(expand, settings.train)),
         server=expand(settings.server),
         ready=expand(settings.ready),
         timeout=settings.timeout,
+        environment=libtool.library_path([link, *hosts]),
     )
 
 

@@ -34,16 +34,17 @@ def weigh_windows(
     durations = np.where(is_closed, np.append(values, 0)[next_mark], 0)
     continues = marks[opens] == log.MARK_WINDOW
     pauses = np.where(continues, 0, values[opens] * 1000)
-    weights = _pause_weights(durations, stretch_hits[next_mark], pauses, continues)
+    weights = _pause_weights(durations, stretch_hits[next_mark], pauses, continues, process[opens])
     return window_of_hit, weights * _run_weights(run_of_process, process[opens]), continues
 
 
 def _pause_weights(
-    durations: Integers, hits: Integers, pauses: Integers, continues: Flags
+    durations: Integers, hits: Integers, pauses: Integers, continues: Flags, process: Integers
 ) -> Floats:
-    """A burst also stands for the pause before it, which hid windows at the burst's own rate.
+    """A burst also stands for the pause after it, which hid windows at the burst's own rate.
 
-    The arguments have an entry for each window, and times are in nanoseconds.
+    A pause that a process begins with goes to the burst after it instead. The arguments have an
+    entry for each window, and times are in nanoseconds.
     """
     is_timed = (durations > 0) & (hits > 0)
     if not is_timed.any():
@@ -52,7 +53,10 @@ def _pause_weights(
     hit_cost = 0.9 * np.quantile(durations[is_timed] / hits[is_timed], 0.05)
     program_time = np.maximum(durations - hits * hit_cost, 0.1 * durations)
     burst = np.cumsum(~continues)
-    burst_time, hidden_time = np.bincount(burst, program_time), np.bincount(burst, pauses)
+    burst_time = np.bincount(burst, program_time)
+    has_burst_before = np.diff(process, prepend=0) == 0
+    paused_burst = burst - (has_burst_before & ~continues)
+    hidden_time = np.bincount(paused_burst, pauses, len(burst_time))
     # A burst that the end of its process cut short says little about the rate.
     sizes = np.bincount(burst, is_timed)
     gives_rate = sizes >= min(_FEWEST_WINDOWS_FOR_A_RATE, sizes.max())

@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkorder.errors import LinkOrderError
@@ -33,6 +33,8 @@ class Workload:
     server: Words
     ready: Words
     timeout: float
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables that every command needs, `ready` included."""
 
 
 def _as_written(words: Words, folder: Path) -> tuple[str, Words]:
@@ -40,12 +42,20 @@ def _as_written(words: Words, folder: Path) -> tuple[str, Words]:
 
 
 class Runner:
-    """One run of a workload, with `environment` added to ours."""
+    """One run of a workload, with `environment` added to ours.
+
+    `on_done` is told of each command that has succeeded, and of a server that is ready.
+    """
 
     def __init__(
-        self, workload: Workload, environment: Mapping[str, str], launch: Launch = _as_written
+        self,
+        workload: Workload,
+        environment: Mapping[str, str],
+        launch: Launch = _as_written,
+        on_done: Callable[[Words], None] = lambda words: None,
     ) -> None:
         self._workload, self._environment, self._launch = workload, environment, launch
+        self._on_done = on_done
 
     def run(self) -> str:
         """Returns the end of the last command's output, in a form to append to a message."""
@@ -59,6 +69,7 @@ class Runner:
                     if status:
                         raise job.error(describe_status(status))
                     shown = job.output()
+                self._on_done(words)
         return shown
 
     @contextmanager
@@ -74,9 +85,10 @@ class Runner:
         messages.detail(shlex.join(words))
         launch = self._launch if watched else _as_written
         program, arguments = launch(words, self._workload.folder)
+        environment = {**self._workload.environment, **(self._environment if watched else {})}
         with tempfile.TemporaryFile() as log:
             try:
-                process = group.start(program, arguments, self._environment if watched else {}, log)
+                process = group.start(program, arguments, environment, log)
             except OSError as error:
                 raise LinkOrderError(f"can't run {words[0]}: {error.strerror}") from None
             yield _Job(words, process, log.fileno())
@@ -105,6 +117,7 @@ class Runner:
         while self._workload.ready:
             with self._job(group, self._workload.ready, watched=False) as check:
                 if wait_for(check.process, deadline - time.monotonic()) == 0:
+                    self._on_done(server.words)
                     return
                 if server.process.poll():  # A server that detaches has status 0.
                     raise LinkOrderError("the server ended before it was ready")

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -36,7 +38,7 @@ FUNCTION void churn(void) {
 
 static void report_child(void) {
   int status;
-  while (wait(&status) > 0) printf("child %d\n", status);
+  while (waitpid(-1, &status, __WALL) > 0) printf("child %d\n", status);
   printf("no more children: %d\n", errno == ECHILD);
 }
 
@@ -111,6 +113,27 @@ static void execs(void) { churn(), execl(self, self, "quits", NULL); }
 static void quits(void) { witness(), report_child(), fflush(stdout), _exit(7); }
 static void killed(void) { churn(), witness(), raise(SIGKILL); }
 
+static int lock_own_file(void) {
+  int file = open(self, O_RDONLY | O_CLOEXEC);
+  printf("lock: %d\n", flock(file, LOCK_EX | LOCK_NB));
+  return file;
+}
+
+/* A mapping holds the lock for as long as any process shares this one's memory. */
+static void holds_lock(void) {
+  mmap(0, 4096, PROT_READ, MAP_SHARED, lock_own_file(), 0);
+  witness(), churn(), fflush(stdout);
+  execl(self, self, "lock_own_file", NULL);
+}
+
+static void locks_memory(void) {
+  long pages, resident;
+  printf("locked: %d\n", mlockall(MCL_CURRENT | MCL_FUTURE));
+  witness(), churn();
+  if (fscanf(fopen("/proc/self/statm", "r"), "%ld %ld", &pages, &resident) != 2) abort();
+  printf("fits the usual limit of 8 MiB: %d\n", pages * getpagesize() < 8 << 20);
+}
+
 static int entries(const char *path) {
   int count = 0;
   DIR *folder = opendir(path);
@@ -139,6 +162,7 @@ int main(int count, char **arguments) {
   self = readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? path : NULL;
 #define CASE(name) if (!strcmp(arguments[1], #name)) name();
   CASE(blocked) CASE(handlers) CASE(small_stack) CASE(timer_thread) CASE(forks) CASE(vforks)
-  CASE(spawns) CASE(execs) CASE(quits) CASE(killed) CASE(looks_around)
+  CASE(spawns) CASE(execs) CASE(quits) CASE(killed) CASE(looks_around) CASE(holds_lock)
+  CASE(lock_own_file) CASE(locks_memory)
   printf("total %d\n", total);
 }

@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <sys/time.h>
 
+#ifndef THREADS
+#define THREADS 8
+#endif
+
 typedef unsigned long number;
 
 #define DEFINE(n)                                                                   \
@@ -39,9 +43,9 @@ int main(int count, char **arguments) {
   rounds = count > 1 ? atol(arguments[1]) : 1000;
   signal(SIGALRM, on_alarm);
   setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL);
-  pthread_t threads[8];
-  for (long i = 0; i < 8; i++) pthread_create(&threads[i], NULL, work, (void *)i);
-  for (int i = 0; i < 8; i++) {
+  pthread_t threads[THREADS];
+  for (long i = 0; i < THREADS; i++) pthread_create(&threads[i], NULL, work, (void *)i);
+  for (int i = 0; i < THREADS; i++) {
     void *sum;
     pthread_join(threads[i], &sum);
     printf("%lx\n", (number)sum);

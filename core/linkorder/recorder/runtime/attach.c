@@ -1,120 +1,133 @@
-/* The two ways into a process: glibc's audit interface (LD_AUDIT), which reports each binary before
-   any of its code runs, and the entry point of a copy of a static executable. */
+/* The two ways into a process.
+
+   glibc's loader brings the runtime in through LD_PRELOAD, and runs its constructor before all
+   others. A static executable has no loader, so a copy of it is made that starts in the runtime. */
 #include "recorder.h"
 
-#define EXPORTED __attribute__((visibility("default")))
+Recorder *recorders;
+size_t recorder_count;
+char **main_arguments;
+StaticCopy static_copy;
 
-uintptr_t main_stack;
-
-static const char *log_path;
-static uintptr_t *attached; /* The loader's cookie for the binary of interest. */
-
-enum { READ_ONLY = 0, READ_WRITE = 2 };
-
-typedef struct {
-  long descriptor;
-  uint64_t device, inode, size, modified;
-} File;
-
-/* The size is 0 if the file can't be opened. */
-static File open_file(const char *path, int access) {
-  enum { CURRENT_FOLDER = -100, CLOSE_ON_EXEC = 0x80000 };
-  long descriptor = SYSCALL(openat, CURRENT_FOLDER, path, access | CLOSE_ON_EXEC);
-  uint64_t status[18]; /* A `struct stat`, which has these fields in one place on both machines. */
-  if (SYSCALL(fstat, descriptor, status) != 0) return (File){.descriptor = descriptor};
-  return (File){descriptor, status[0], status[1], status[6], status[11] * 1000000000 + status[12]};
-}
-
-static void *map_file(File file, int protection) {
-  long place = SYSCALL(mmap, 0, file.size, protection, SHARED, file.descriptor);
-  return place < 0 ? NULL : (void *)place;
-}
-
-static bool open_log(const char *path) {
-  File file = open_file(path, READ_WRITE);
-  if (file.size > sizeof(Header)) header = map_file(file, READ | WRITE);
-  SYSCALL(close, file.descriptor);
-  return header;
-}
-
-static bool is_binary(File file) {
-  return file.device == header->device && file.inode == header->inode &&
-         file.size == header->file_size && file.modified == header->modified;
-}
-
-static bool has_same_bytes(File file) {
-  File binary = open_file(header->binary, READ_ONLY);
-  const uint64_t *ours = is_binary(binary) ? map_file(binary, READ) : NULL;
-  const uint64_t *theirs = map_file(file, READ);
-  bool same = ours && theirs;
-  for (size_t word = 0; same && word * 8 < file.size; word++) same = ours[word] == theirs[word];
-  if (ours) SYSCALL(munmap, ours, file.size);
-  if (theirs) SYSCALL(munmap, theirs, file.size);
-  SYSCALL(close, binary.descriptor);
-  return same;
-}
-
-/* An exact copy counts: test scripts often stage a binary before they run it. */
-static bool is_of_interest(const char *path) {
-  File file = open_file(path, READ_ONLY);
-  bool found = is_binary(file) || (file.size == header->file_size && has_same_bytes(file));
-  SYSCALL(close, file.descriptor);
-  return found;
-}
-
-static void attach(uintptr_t load_bias) {
-  text = (uint8_t *)(load_bias + header->text_address);
-  start_recording();
-}
-
-__attribute__((constructor)) static void find_log(int count, char **arguments, char **variables) {
-  (void)count;
-  main_stack = (uintptr_t)arguments;
-  for (; *variables; variables++) {
-    const char *name = "LINKORDER_RECORDING=", *rest = *variables;
-    while (*name && *name == *rest) name++, rest++;
-    if (!*name) log_path = rest;
-  }
-}
-
-EXPORTED unsigned la_version(unsigned version) {
-  if (log_path) open_log(log_path);
-  return version;
-}
-
+/* The start of glibc's `struct dl_phdr_info`. */
 typedef struct {
   uintptr_t load_bias;
   const char *path;
-} LinkMap;
+  const struct {
+    uint32_t type, flags;
+    uint64_t position, address, physical_address, file_size, memory_size, alignment;
+  } *segments;
+  uint16_t segment_count;
+} Module;
 
-EXPORTED unsigned la_objopen(LinkMap *map, long name_space, uintptr_t *cookie) {
-  (void)name_space;
-  if (header && !attached && !header->finished &&
-      is_of_interest(*map->path ? map->path : "/proc/self/exe")) {
-    attached = cookie;
-    attach(map->load_bias);
+static int (*for_each_module)(int (*visit)(const Module *, size_t, void *), void *argument);
+
+static bool has_code_at(const Module *module, uintptr_t start, size_t size) {
+  enum { LOADED = 1, READABLE_CODE = 5 };
+  for (int index = 0; index < module->segment_count; index++) {
+    __auto_type segment = &module->segments[index];
+    uintptr_t base = module->load_bias + segment->address;
+    if (segment->type == LOADED && (segment->flags & READABLE_CODE) == READABLE_CODE &&
+        base <= start && start + size <= base + segment->file_size)
+      return true;
   }
+  return false;
+}
+
+/* Any file with the same code counts: builds and test scripts copy, strip and relink binaries. */
+static bool is_recorded_binary(const Module *module, Log *log) {
+  Header *header = log->header;
+  uintptr_t code = module->load_bias + header->code_address;
+  for (Range *range = header->ranges; range < header->ranges + header->range_count; range++)
+    if (!has_code_at(module, code + range->offset, range->size)) return false;
+  return is_file(*module->path ? module->path : "/proc/self/exe", &header->file) ||
+         has_logged_code(log, (uint8_t *)code);
+}
+
+static void attach(Recorder *recorder, uintptr_t load_bias) {
+  recorder->code = (uint8_t *)(load_bias + recorder->log.header->code_address);
+  start_recording(recorder);
+}
+
+static int attach_at_start(const Module *module, size_t size, void *unused) {
+  for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++)
+    if (!recorder->code && is_recorded_binary(module, &recorder->log)) {
+      recorder->loaded_at_start = true;
+      attach(recorder, module->load_bias);
+      break; /* Two recorders can't both patch one binary. */
+    }
   return 0;
 }
 
-EXPORTED unsigned la_objclose(uintptr_t *cookie) {
-  if (cookie == attached) {
-    stop_recording();
-    attached = NULL;
+/* `paths` is separated by colons. */
+static void open_logs(const char *paths) {
+  size_t most = 1;
+  for (const char *letter = paths; *letter; letter++) most += *letter == ':';
+  recorders = allocate(most * sizeof(Recorder));
+  while (recorders && *paths) {
+    char path[sizeof recorders->log.header->path];
+    size_t length = 0;
+    for (; *paths && *paths != ':'; paths++)
+      if (length + 1 < sizeof path) path[length++] = *paths;
+    path[length] = 0;
+    recorder_count += open_log(&recorders[recorder_count].log, path);
+    paths += *paths == ':';
   }
-  return 0;
 }
 
-/* static.py fills this in. Addresses are the copy's own, before loading. */
-__attribute__((used)) struct {
-  uint64_t address, entry;
-  char log_path[4096];
-} embedded;
+__attribute__((constructor)) static void start(int count, char **arguments, char **variables) {
+  if (!has_glibc()) return; /* musl preloads the runtime too, but passes it no arguments. */
+  main_arguments = arguments;
+  const char *paths = take_log_paths(variables);
+  if (paths) open_logs(paths);
+  if (!recorder_count || !(for_each_module = glibc_function("dl_iterate_phdr"))) return;
+  for_each_module(attach_at_start, NULL);
+  follow_exec(paths);
+}
 
-/* Returns the program's own entry point. */
-__attribute__((used)) uintptr_t attach_to_copy(uintptr_t stack) {
-  uintptr_t load_bias = (uintptr_t)&embedded - embedded.address;
-  main_stack = stack;
-  if (open_log(embedded.log_path)) attach(load_bias);
-  return load_bias + embedded.entry;
+__attribute__((destructor)) static void finish(void) {
+  for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++)
+    if (recorder->code) note_exit(recorder);
+}
+
+static int holds_code(const Module *module, size_t size, void *place) {
+  return has_code_at(module, (uintptr_t)place, 1);
+}
+
+static int attach_to_caller(const Module *module, size_t size, void *caller) {
+  if (!holds_code(module, size, caller)) return 0;
+  for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++)
+    if (recorder->loaded_at_start && holds_code(module, size, recorder->code)) return 1;
+  for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++) {
+    if (recorder->log.header->finished || !is_recorded_binary(module, &recorder->log)) continue;
+    /* The library may have been loaded before. If that copy is still there, it stays the one. */
+    if (recorder->code && !holds_code(module, size, recorder->code) &&
+        for_each_module(holds_code, recorder->code))
+      continue;
+    release_tracepoints(recorder);
+    attach(recorder, module->load_bias);
+    break;
+  }
+  return 1;
+}
+
+/* The start-up code that compilers link into every library calls this function, if there is one,
+   before the library's constructors. It is meant for profilers, and tells us of each `dlopen`. */
+EXPORTED void __gmon_start__(void) {
+  if (for_each_module) for_each_module(attach_to_caller, __builtin_return_address(0));
+}
+
+/* AddressSanitizer refuses to run behind a preloaded library, in case that replaces `malloc`. */
+EXPORTED const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
+
+/* The copy's first code calls this, and then jumps to the entry point that it returns. */
+__attribute__((used)) uintptr_t attach_to_copy(char **stack) {
+  uintptr_t load_bias = (uintptr_t)&static_copy - static_copy.own_address;
+  main_arguments = stack + 1;
+  open_logs(static_copy.log_path);
+  if (recorder_count) {
+    replace_unwind_lookup(load_bias);
+    attach(recorders, load_bias);
+  }
+  return load_bias + static_copy.entry;
 }

@@ -1,45 +1,59 @@
 /* Logs hits as windows, in bursts that fit the budget.
 
-   A window closes when enough functions have run, and their tracepoints are armed again. After a burst
-   that the budget can't pay for, they stay disarmed for a pause. Then nothing in the program calls
-   the runtime, so a helper, the pacer, ends the pause. */
+   A window closes when enough different functions have run, and their tracepoints are armed again.
+   A burst is a series of windows. Each window's cost is charged to a budget that all processes
+   share, and after a burst that the budget can't pay for, recording pauses.
+
+   A process has one state for each recorded binary:
+
+     STOPPED  A hit only disarms its tracepoint.
+     READY    The next hit begins a burst.
+     OPEN     A window is open. A hit is logged, and disarms its tracepoint.
+     PAUSED   Only first calls are logged. Sentinels stay armed, and the rest are disarmed.
+     TURNING  One thread is making a transition, with its signals blocked. For the others it is
+              like OPEN, but their hits can't close the window.
+
+     From     On                                                 To       By
+     STOPPED  the binary is loaded, with time to install         READY    begin_process
+     STOPPED  the binary is loaded, without that time            PAUSED   begin_process
+     any      a forked child's first hit, with credit left       READY    begin_process
+     any      a forked child's first hit, without                PAUSED   begin_process
+     READY    a hit                                              OPEN     begin_burst
+     OPEN     the window fills                                   OPEN     close_window
+     OPEN     it fills, the burst is over and the credit used    PAUSED   close_window
+     PAUSED   a hit that finds the pause over                    READY    is_sentinel_hit
+     any      the code can't be changed                          STOPPED  begin_process, begin_burst
+
+   A transition that takes work passes through TURNING. One compare-and-swap enters that state, so
+   one thread makes the transition and no thread waits.
+
+   The runtime has no thread or timer, so only a hit can end a pause. A sentinel is a tracepoint
+   that stays armed for that purpose: its stub runs a copy of the replaced instruction, which is
+   ten times cheaper than to disarm it and arm it again. Every movable tracepoint begins a pause as
+   a sentinel. Whenever they are hit too often one of them is disarmed, most likely a hot one, so
+   the rarely called ones remain. */
 #include "recorder.h"
 
-Header *header;
+enum { STOPPED, READY, OPEN, PAUSED, TURNING };
 
-enum { STOPPED, OPEN, TURNING, PAUSED, WAKING };
-
-static uint32_t mode, run;
-static uint32_t window_hits, burst_windows;
-static int64_t window_opened, paused_at, paused_at_cpu, wake_at;
-static uint64_t hits_in_pause;
-
-/* The kernel clears this in a forked child, which so learns that it is one. */
-static struct {
-  uint32_t process;
-  uint32_t patching; /* How many threads are writing to text that they aren't running. */
-  uint32_t pauses;   /* The pacer sleeps on this. */
-  long pacer, pacer_parent; /* Process ids. The parent is 0 without a pacer. */
-  bool pacer_is_thread;
-} *own;
-
-static void append(uint32_t what, uint32_t value) {
-  uint64_t position = ADD(header->event_count, 1);
-  if (position >= header->event_capacity) return;
-  Event *event = (Event *)(code_ranges() + header->range_count) + position;
-  event->what = what;
-  event->value = value;
-  __atomic_store_n(&event->process, own->process, __ATOMIC_RELEASE);
-}
+/* A sentinel's hit takes about 20 ns. They may be hit once in this many nanoseconds on average,
+   and read the clock once in so many hits. */
+enum { SENTINEL_INTERVAL = 1000, SENTINEL_STRIDE = 16 };
 
 static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
-static uint32_t saturated(int64_t value) { return smaller(value, UINT32_MAX); }
-static bool change_mode(uint32_t from, uint32_t to) { return REPLACE(mode, from, to); }
 
-/* Returns when recording may go on. Once the log has some size, the price doubles as it grows, so
-   each doubling of a run's length adds the same amount to it. */
-static int64_t charge(int64_t cost, int64_t now) {
+static bool change_state(Recorder *recorder, uint32_t from, uint32_t to) {
+  return REPLACE(recorder->windows.state, from, to);
+}
+
+static void append(Recorder *recorder, uint32_t what, int64_t value) {
+  append_event(&recorder->log, *recorder->windows.process, what, smaller(value, UINT32_MAX));
+}
+
+/* Returns the time at which recording may go on. Once the log has some size, the price doubles as
+   it grows, so each doubling of a run's length adds the same amount to the log. */
+static int64_t charge(Header *header, int64_t cost, int64_t now) {
   int64_t halvings = LOAD(header->event_count) / header->events_per_halving - 5;
   int64_t price = cost * header->time_per_cost << smaller(larger(halvings, 0), 16);
   int64_t seen = LOAD(header->paid_until), until;
@@ -48,191 +62,181 @@ static int64_t charge(int64_t cost, int64_t now) {
   return until - header->credit;
 }
 
-static bool install(void) {
-  int64_t start = nanoseconds(WALL_CLOCK), start_cpu = nanoseconds(THREAD_CLOCK);
-  bool installed = install_tracepoints();
-  int64_t now = nanoseconds(WALL_CLOCK), cpu = nanoseconds(THREAD_CLOCK) - start_cpu;
+static bool install(Recorder *recorder, bool uses_spare) {
+  int64_t start = nanoseconds(THREAD_CLOCK);
+  bool installed = install_tracepoints(recorder);
   /* Half as much again goes on freeing the memory. */
-  if (ADD(header->spare, -cpu * 3 / 2) <= 0) charge((now - start) * 3 / 2, now);
+  int64_t cost = (nanoseconds(THREAD_CLOCK) - start) * 3 / 2;
+  if (uses_spare) ADD(recorder->log.header->spare, -cost);
+  else charge(recorder->log.header, cost, nanoseconds(WALL_CLOCK));
   return installed;
 }
 
-static bool is_waking(void) { return LOAD(mode) == WAKING; }
-
-static void end_pause(void) {
-  ADD(own->patching, 1);
-  if (change_mode(PAUSED, WAKING)) {
-    if (tracepoints) provoke_hit(is_waking);
-    else if (!install()) STORE(mode, STOPPED);
-  }
-  ADD(own->patching, -1);
+static uint32_t begin_pause(Recorder *recorder, int64_t until) {
+  Windows *windows = &recorder->windows;
+  rearm_listed(recorder);
+  windows->paused_at = windows->sentinels_checked_at = nanoseconds(WALL_CLOCK);
+  windows->paused_at_cpu = nanoseconds(PROCESS_CLOCK);
+  windows->sentinel_slack = 0;
+  windows->wake_at = until;
+  return PAUSED;
 }
 
-static void close_all_files(void) {
-  enum { CLOSE_RANGE = 436, RANGE_UNSHARE = 2, UNSHARE_FILES = 0x400, FILE_LIMIT = 7 };
-  if (system_call(CLOSE_RANGE, 0, ~0u, RANGE_UNSHARE, 0, 0, 0) == 0) return;
-  uint64_t limit[2] = {0, 0};
-  SYSCALL(prlimit64, 0, FILE_LIMIT, 0, limit);
-  if (SYSCALL(unshare, UNSHARE_FILES) == 0)
-    for (long file = 0; file < smaller(limit[0], 1 << 16); file++) SYSCALL(close, file);
+static uint32_t open_window(Recorder *recorder, int64_t now) {
+  recorder->windows.window_opened = now;
+  rearm_listed(recorder);
+  STORE(recorder->windows.window_hits, 1);
+  return OPEN;
 }
 
-static bool is_orphan(void) {
-  return !own->pacer_is_thread && SYSCALL(getppid, 0) != LOAD(own->pacer_parent);
-}
-
-static void pace(void) {
-  enum { FUTEX_WAIT = 128, LONGEST_SLEEP = 50 * 1000 * 1000 };
-  if (!own->pacer_is_thread) close_all_files();
-  for (;;) {
-    uint32_t pauses = LOAD(own->pauses);
-    if (LOAD(header->finished) || is_orphan()) break;
-    int64_t left = LOAD(mode) == PAUSED ? LOAD(wake_at) - nanoseconds(WALL_CLOCK) : LONGEST_SLEEP;
-    if (left <= 0) end_pause();
-    int64_t sleep[2] = {0, left <= 0 ? LONGEST_SLEEP : smaller(left, LONGEST_SLEEP)};
-    SYSCALL(futex, &own->pauses, FUTEX_WAIT, pauses, sleep);
-  }
-  /* If the parent was a child of vfork, the memory is still in use. */
-  STORE(own->pacer_parent, 0);
-  if (tracepoints) end_pause();
-  SYSCALL(exit, 0);
-}
-
-static void wake_pacer(void) {
-  enum { FUTEX_WAKE = 129 };
-  ADD(own->pauses, 1);
-  SYSCALL(futex, &own->pauses, FUTEX_WAKE, 1);
-}
-
-/* The pacer shares the program's memory but is no thread of it, and has no exit signal, so neither
-   a count of threads nor `wait` sees it. qemu-user can only make it a thread. */
-static void start_pacer(void) {
-  enum { MEMORY_AND_FILES = 0x500, AS_THREAD = 0x50f00, INVALID = -22, STACK = 1 << 16 };
-  uint8_t *stack = allocate(STACK);
-  if (!stack) return;
-  STORE(own->pacer_parent, SYSCALL(getpid, 0));
-  own->pacer = spawn(MEMORY_AND_FILES, stack + STACK, pace);
-  if (own->pacer == INVALID) {
-    own->pacer_is_thread = true;
-    spawn(AS_THREAD, stack + STACK, pace);
-  }
-}
-
-/* In a container, nothing else may ever collect it. */
-static void end_pacer(void) {
-  enum { WITHOUT_EXIT_SIGNAL = 1u << 31, INTERRUPTED = -4 };
-  if (own->pacer <= 0 || LOAD(own->pacer_parent) != SYSCALL(getpid, 0)) return;
-  STORE(own->pacer_parent, 0);
-  wake_pacer();
-  while (SYSCALL(wait4, own->pacer, 0, WITHOUT_EXIT_SIGNAL) == INTERRUPTED) continue;
-}
-
-static void begin_pause(int64_t until) {
-  paused_at = nanoseconds(WALL_CLOCK);
-  paused_at_cpu = nanoseconds(PROCESS_CLOCK);
-  STORE(wake_at, until);
-  if (!change_mode(TURNING, PAUSED)) return;
-  if (LOAD(own->pacer_parent)) wake_pacer();
-  else start_pacer();
-}
-
-static void open_window(int64_t now) {
-  window_opened = now;
-  rearm_listed_tracepoints();
-  STORE(window_hits, 1);
-  change_mode(TURNING, OPEN);
-}
-
-static void begin_burst(void) {
-  int64_t now = nanoseconds(WALL_CLOCK);
+static uint32_t begin_burst(Recorder *recorder) {
+  Windows *windows = &recorder->windows;
+  Header *header = recorder->log.header;
   /* Time spent waiting hid no windows. */
-  int64_t missed = smaller(now - paused_at, nanoseconds(PROCESS_CLOCK) - paused_at_cpu);
-  append(MARK_BURST, paused_at ? saturated(missed / 1000) : 0);
-  charge(SWAP(hits_in_pause, 0) * header->hit_cost, now);
-  burst_windows = 0;
-  open_window(now);
-}
-
-static void close_window(void) {
-  int64_t now = nanoseconds(WALL_CLOCK), length = now - window_opened;
-  int64_t until = charge(smaller(length, LOAD(window_hits) * header->hit_cost), now);
-  bool pauses = ++burst_windows >= header->burst_windows && until > now;
-  append(pauses ? MARK_PAUSE : MARK_WINDOW, saturated(length));
-  if (pauses) begin_pause(until);
-  else open_window(now);
-}
-
-/* A new process gets its tracepoints when nothing is owed, so that it has the whole credit to run on.
-   Otherwise it starts with a pause, which most such processes don't outlive. */
-static void begin_process(void) {
-  enum { SHORT_LIFE = 1000 * 1000 * 1000 };
-  own->process = ADD(header->process_count, 1) + 1;
-  if (!run) run = own->process;
-  append(MARK_PROCESS, run);
-  int64_t now = nanoseconds(WALL_CLOCK), paid = LOAD(header->paid_until);
-  bool is_forked = run != own->process;
-  if (is_forked && paid - header->credit > now) {
-    begin_pause(paid - header->credit);
-  } else if (!is_forked && paid > now && LOAD(header->spare) <= 0) {
-    begin_pause(larger(paid - header->credit, now) + SHORT_LIFE);
-  } else if (tracepoints || install()) {
-    paused_at = 0;
-    change_mode(TURNING, WAKING);
-  } else {
-    STORE(mode, STOPPED);
+  int64_t hidden = smaller(nanoseconds(WALL_CLOCK) - windows->paused_at,
+                           nanoseconds(PROCESS_CLOCK) - windows->paused_at_cpu);
+  if (!recorder->tracepoints.is_complete && !(may_install_late() && install(recorder, false))) {
+    ADD(header->missed, 1);
+    return STOPPED;
   }
+  append(recorder, MARK_BURST, windows->paused_at ? hidden / 1000 : 0);
+  int64_t now = nanoseconds(WALL_CLOCK);
+  charge(header, SWAP(windows->disarmed_in_pause, 0) * header->hit_cost, now);
+  windows->burst_windows = 0;
+  return open_window(recorder, now);
 }
 
-/* A signal handler that jumped out of `step` would leave the mode at TURNING for good. The pacer
-   inherits the blocked signals, and so never runs the program's handlers. */
-static void turn(uint32_t from, void (*step)(void)) {
+static uint32_t close_window(Recorder *recorder) {
+  Windows *windows = &recorder->windows;
+  Header *header = recorder->log.header;
+  int64_t now = nanoseconds(WALL_CLOCK), duration = now - windows->window_opened;
+  int64_t cost = smaller(duration, LOAD(windows->window_hits) * header->hit_cost);
+  int64_t until = charge(header, cost, now);
+  bool pauses = ++windows->burst_windows >= header->burst_windows && until > now;
+  append(recorder, pauses ? MARK_PAUSE : MARK_WINDOW, duration);
+  return pauses ? begin_pause(recorder, until) : open_window(recorder, now);
+}
+
+/* Whether no earlier process had these arguments. Numbers in them don't count. */
+static bool is_new_command(Header *header) {
+  uint32_t hash = 0;
+  for (char **word = main_arguments; *word; word++)
+    for (char *letter = *word; *letter; letter++)
+      if (*letter < '0' || *letter > '9') hash = hash * 33 + *letter;
+  return !SWAP(header->seen_commands[hash % COMMAND_SLOTS], true);
+}
+
+/* Installing all tracepoints can cost as much as a short process does. So once the spare time is
+   gone, a process gets them only when nothing is owed, and then has the whole credit to run on.
+   Any other starts with a pause and a few sentinels, which install the rest if it lives long. */
+static uint32_t begin_process(Recorder *recorder) {
+  Windows *windows = &recorder->windows;
+  Header *header = recorder->log.header;
+  *windows->process = ADD(header->process_count, 1) + 1;
+  bool is_forked = windows->run;
+  if (!is_forked) windows->run = *windows->process;
+  append(recorder, MARK_PROCESS, windows->run);
+  windows->paused_at = windows->disarmed_in_pause = 0;
+
+  int64_t now = nanoseconds(WALL_CLOCK), paid_until = LOAD(header->paid_until);
+  int64_t credit_from = paid_until - header->credit;
+  if (is_forked && !recorder->tracepoints.is_complete)
+    return begin_pause(recorder, windows->wake_at);
+  if (is_forked) return credit_from > now ? begin_pause(recorder, credit_from) : READY;
+
+  bool has_spare = LOAD(header->spare) > (is_new_command(header) ? -header->reserve : 0);
+  if (has_spare || paid_until <= now) return install(recorder, has_spare) ? READY : STOPPED;
+  if (!install_sampled_tracepoints(recorder)) return STOPPED;
+  return begin_pause(recorder, larger(credit_from, now) + SECOND);
+}
+
+/* A signal handler that jumped out of the transition would leave the state at TURNING for good. */
+static void turn(Recorder *recorder, uint32_t from, uint32_t (*transition)(Recorder *)) {
   enum { SET_MASK = 2 };
   uint64_t all = ~0ul, mask;
   SYSCALL(rt_sigprocmask, SET_MASK, &all, &mask, sizeof mask);
-  ADD(own->patching, 1);
-  if (change_mode(from, TURNING)) step();
-  ADD(own->patching, -1);
+  if (change_state(recorder, from, TURNING)) STORE(recorder->windows.state, transition(recorder));
   SYSCALL(rt_sigprocmask, SET_MASK, &mask, 0, sizeof mask);
 }
 
-void on_hit(uint32_t index, uintptr_t return_address) {
-  bool claimed = claim_tracepoint(index);
-  uint32_t found = LOAD(mode);
-  if (found == STOPPED || header->finished) return;
-  if (!own->process) {
-    turn(found, begin_process);
-    found = LOAD(mode);
+/* For a hit in a pause: whether its tracepoint stays armed. Also ends the pause when it is due.
+   Threads race for the counters, which only blurs the rate. */
+static bool is_sentinel_hit(Recorder *recorder, const Tracepoint *tracepoint) {
+  Windows *windows = &recorder->windows;
+  bool is_repeated = tracepoint->is_movable && tracepoint->was_called;
+  if (is_repeated && --windows->sentinel_countdown > 0) return true;
+  int64_t now = nanoseconds(WALL_CLOCK);
+  if (now >= windows->wake_at || recorder->log.header->finished) {
+    change_state(recorder, PAUSED, READY);
+    return false;
   }
-  if (found == WAKING) turn(WAKING, begin_burst);
-  else if (claimed && found == OPEN && ADD(window_hits, 1) >= header->window_functions)
-    turn(OPEN, close_window);
-  if (!claimed) return;
-
-  bool first = !tracepoints[index].called, paused = LOAD(mode) == PAUSED;
-  tracepoints[index].called = true;
-  if (paused) hits_in_pause++;
-  if (first || !paused) {
-    uintptr_t offset = return_address - (uintptr_t)text;
-    append(index | (first ? FIRST_CALL : 0) | (paused ? IN_PAUSE : 0),
-           offset <= header->text_size ? offset : OUTSIDE_TEXT);
-  }
-  list_tracepoint(index);
+  if (!is_repeated) return tracepoint->is_movable;
+  int64_t slack = windows->sentinel_slack + (now - windows->sentinels_checked_at) -
+                  SENTINEL_STRIDE * SENTINEL_INTERVAL;
+  windows->sentinel_countdown = SENTINEL_STRIDE;
+  windows->sentinels_checked_at = now;
+  windows->sentinel_slack = larger(slack, 0);
+  return slack >= 0;
 }
 
-void start_recording(void) {
-  if (!own && (own = allocate(sizeof *own))) SYSCALL(madvise, own, header->page_size, WIPE_ON_FORK);
-  if (!own) return;
-  release_tracepoints();
-  run = 0;
-  turn(STOPPED, begin_process);
+/* The function that closes a window runs regularly but not too often, as a sentinel should. */
+static void note_as_sampled(Recorder *recorder, uint32_t index, bool closed_window) {
+  uint32_t *slot = &recorder->log.header->sampled[index % SAMPLED_FUNCTIONS];
+  if (recorder->tracepoints.all[index].is_movable && (closed_window || !*slot)) *slot = index + 1;
 }
 
-/* The text is about to be unmapped. */
-void stop_recording(void) {
-  if (!own) return;
-  STORE(mode, STOPPED);
-  /* The limit is for a pacer that was killed at work. */
-  int64_t give_up = nanoseconds(WALL_CLOCK) + 10l * 1000 * 1000 * 1000;
-  while (LOAD(own->patching) && nanoseconds(WALL_CLOCK) < give_up) SYSCALL(sched_yield, 0);
-  end_pacer();
+static void log_hit(Recorder *recorder, uint32_t index, uintptr_t return_address) {
+  Tracepoint *tracepoint = &recorder->tracepoints.all[index];
+  uint32_t flags = LOAD(recorder->windows.state) == PAUSED ? IN_PAUSE : 0;
+  if (!tracepoint->was_called) {
+    tracepoint->was_called = true;
+    flags |= FIRST_CALL;
+    note_as_sampled(recorder, index, false);
+  }
+  if (flags == IN_PAUSE) return;
+  uintptr_t offset = return_address - (uintptr_t)recorder->code;
+  append(recorder, index | flags, offset > INT32_MAX ? OUTSIDE_CODE : offset);
+}
+
+void on_hit(Recorder *recorder, uint32_t index, uintptr_t return_address) {
+  Windows *windows = &recorder->windows;
+  Header *header = recorder->log.header;
+  Tracepoint *tracepoint = &recorder->tracepoints.all[index];
+  uint32_t state = LOAD(windows->state);
+  if (state != STOPPED && !*windows->process) turn(recorder, state, begin_process);
+  if (LOAD(windows->state) == PAUSED && is_sentinel_hit(recorder, tracepoint)) {
+    if (!tracepoint->was_called) log_hit(recorder, index, return_address);
+    return;
+  }
+
+  bool was_armed = disarm(recorder, index);
+  state = LOAD(windows->state);
+  if (state == STOPPED || header->finished) return;
+  if (state == READY) turn(recorder, READY, begin_burst);
+  if (!was_armed) return;
+  if (state == PAUSED) windows->disarmed_in_pause++;
+  if (state == OPEN && ADD(windows->window_hits, 1) >= header->window_functions) {
+    note_as_sampled(recorder, index, true);
+    turn(recorder, OPEN, close_window);
+  }
+  log_hit(recorder, index, return_address);
+  list_as_disarmed(recorder, index);
+}
+
+void start_recording(Recorder *recorder) {
+  Windows *windows = &recorder->windows;
+  Header *header = recorder->log.header;
+  if (!windows->process && (windows->process = allocate(header->page_size)))
+    SYSCALL(madvise, windows->process, header->page_size, WIPE_ON_FORK);
+  windows->state = STOPPED;
+  windows->run = 0;
+  if (windows->process && map_tables(&recorder->log)) turn(recorder, STOPPED, begin_process);
+  else ADD(header->missed, 1);
+}
+
+/* A process that began with a pause may never have called one of its few sentinels. */
+void note_exit(Recorder *recorder) {
+  if (recorder->windows.state == PAUSED && !recorder->tracepoints.is_complete &&
+      nanoseconds(PROCESS_CLOCK) - recorder->windows.paused_at_cpu > 2l * SECOND)
+    ADD(recorder->log.header->missed, 1);
 }

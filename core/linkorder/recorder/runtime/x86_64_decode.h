@@ -9,7 +9,9 @@ typedef enum { CONTINUES, BRANCHES, LEAVES, UNKNOWN } Flow;
 typedef struct {
   unsigned length;
   Flow flow;
-  int pushes; /* Bytes added to the stack. */
+  int pushes;        /* Bytes added to the stack. */
+  bool is_movable;   /* It can't fault or branch, so a copy elsewhere does just the same, */
+  unsigned distance; /* once the RIP-relative distance at this position, if not 0, is adjusted. */
 } Instruction;
 
 /* What follows each opcode:
@@ -27,7 +29,7 @@ static const char TWO_BYTE[] =
     "zzzzzzzzzzzzzzzz" "mmmmmmmmmmmmmmmm" "???mBm?????mBm?m" "mm?m??mmm?Bmmmmm"
     "mmBmBBB?........" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmm?";
 
-enum { ESCAPED = 0x100, REX_W = 8, REX_R = 4, REX_B = 1, RSP = 4 };
+enum { ESCAPED = 0x100, REX_W = 8, REX_R = 4, REX_X = 2, REX_B = 1, RSP = 4 };
 
 typedef struct {
   const uint8_t *next, *end;
@@ -36,11 +38,32 @@ typedef struct {
 /* Reading past the end gives zeros, and shows in `next`. */
 static uint8_t take(Reader *reader) { return reader->next++ < reader->end ? reader->next[-1] : 0; }
 
-static uint8_t take_operand(Reader *reader) {
+typedef enum { IN_REGISTER, ON_STACK, RIP_RELATIVE, ELSEWHERE } Place;
+
+typedef struct {
+  uint8_t modrm;
+  Place place;
+} Operand;
+
+static Operand take_operand(Reader *reader, unsigned rex) {
+  enum { STACK_WITHOUT_INDEX = 0x24 };
   uint8_t modrm = take(reader), mode = modrm >> 6, base = modrm & 7;
-  if (mode != 3 && base == 4) base = take(reader) & 7;
+  Place place = mode == 3 ? IN_REGISTER : mode == 0 && base == 5 ? RIP_RELATIVE : ELSEWHERE;
+  if (mode != 3 && base == 4) {
+    uint8_t sib = take(reader);
+    if (sib == STACK_WITHOUT_INDEX && !(rex & (REX_X | REX_B))) place = ON_STACK;
+    base = sib & 7;
+  }
   reader->next += mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
-  return modrm;
+  return (Operand){modrm, place};
+}
+
+/* Only plain integer instructions are moved. A fault has to be reported at its own address. */
+static bool may_move(unsigned opcode, unsigned extension, Place place) {
+  enum { LEA = 0x8d, END_BRANCH = ESCAPED | 0x1e, NOP = ESCAPED | 0x1f };
+  if (opcode == LEA || opcode == END_BRANCH || opcode == NOP) return true;
+  bool begins_transaction = (opcode == 0xc6 || opcode == 0xc7) && extension;
+  return opcode <= 0xd3 && !begins_transaction && place != ELSEWHERE; /* Division comes later. */
 }
 
 static Flow flow_of(unsigned opcode, unsigned extension) {
@@ -51,7 +74,7 @@ static Flow flow_of(unsigned opcode, unsigned extension) {
 }
 
 static Instruction decode(const uint8_t *start, const uint8_t *end) {
-  const Instruction undecoded = {1, UNKNOWN, 0};
+  const Instruction undecoded = {.length = 1, .flow = UNKNOWN};
   Reader reader = {start, end};
   unsigned opcode = take(&reader), rex = 0, operand_size = 4;
   for (; ONE_BYTE[opcode] == 'p'; opcode = take(&reader))
@@ -73,14 +96,15 @@ static Instruction decode(const uint8_t *start, const uint8_t *end) {
   if (form == '?' || form == 'p') return undecoded;
 
   bool has_modrm = form == 'm' || form == 'B' || form == 'Z' || form == 't';
-  uint8_t modrm = has_modrm ? take_operand(&reader) : 0, extension = modrm >> 3 & 7;
+  Operand operand = has_modrm ? take_operand(&reader, rex) : (Operand){0, IN_REGISTER};
+  uint8_t modrm = operand.modrm, extension = modrm >> 3 & 7;
   if (form == 't') form = extension >= 2 ? 'm' : opcode == 0xf6 ? 'B' : 'Z';
   const uint8_t *immediate = reader.next;
   if (form == 'b' || form == 'B') reader.next += 1;
   if (form == 'z' || form == 'Z') reader.next += operand_size;
   if (form == 'q') reader.next += rex & REX_W ? 8 : operand_size;
 
-  Instruction found = {reader.next - start, flow_of(opcode, extension), 0};
+  Instruction found = {.length = reader.next - start, .flow = flow_of(opcode, extension)};
   if (reader.next > end || (found.flow != CONTINUES && operand_size == 2)) return undecoded;
   bool names_rsp = opcode < ESCAPED && modrm >> 6 == 3 && (modrm & 7) == RSP && !(rex & REX_B);
   if (opcode >> 3 == 0x50 >> 3 || opcode == 0x68 || opcode == 0x6a) found.pushes = 8;
@@ -90,5 +114,7 @@ static Instruction decode(const uint8_t *start, const uint8_t *end) {
     found.pushes = immediate[0] | immediate[1] << 8;
   else if (names_rsp || ((opcode == 0x8b || opcode == 0x8d) && extension == RSP && !(rex & REX_R)))
     found.flow = UNKNOWN; /* The return address can't be found past this. */
+  found.is_movable = found.flow == CONTINUES && may_move(opcode, extension, operand.place);
+  if (operand.place == RIP_RELATIVE) found.distance = immediate - 4 - start;
   return found;
 }

@@ -1,0 +1,112 @@
+/* Carries the recorder into the programs that a process starts.
+
+   All of glibc's ways to start a program by its path end in its `execve`, which is replaced here.
+   The replacement does two things. It starts a static binary's copy in place of the binary. And if
+   the new environment lacks the recorder's variables, it appends two, which the runtime removes
+   again in the new process before the program can see them. */
+#include "recorder.h"
+
+#define LOGS "LINKORDER_RECORDING="
+#define APPENDED_LOGS "LINKORDER_RECORDING_APPENDED="
+#define PRELOAD "LD_PRELOAD="
+
+enum { MAX_VARIABLES = 2048, MAX_PRELOAD = 8192 }; /* The new environment is built on the stack. */
+
+static char *appended_logs;
+static const char *runtime;
+static int *(*errno_location)(void);
+
+static size_t count_variables(char *const *variables) {
+  size_t count = 0;
+  while (variables && variables[count]) count++;
+  return count;
+}
+
+/* The value, or NULL. Of several the last counts, as it does for the loader. */
+static const char *find_variable(char *const *variables, const char *name) {
+  for (size_t index = count_variables(variables); index--;) {
+    const char *value = after_prefix(variables[index], name);
+    if (value) return value;
+  }
+  return NULL;
+}
+
+/* Returns the logs' paths or NULL, and removes what the parent appended to the environment. */
+const char *take_log_paths(char **variables) {
+  enum { IGNORED_ENTRY = 1 };
+  const char *paths = find_variable(variables, LOGS);
+  const char *appended = find_variable(variables, APPENDED_LOGS);
+  size_t count = count_variables(variables);
+  if (count >= 2 && after_prefix(variables[count - 1], APPENDED_LOGS) &&
+      after_prefix(variables[count - 2], PRELOAD)) {
+    /* The auxiliary vector has to follow the terminator, so the gap becomes an entry of it. */
+    variables[count - 2] = NULL;
+    variables[count - 1] = (char *)IGNORED_ENTRY;
+  }
+  return paths ? paths : appended;
+}
+
+/* False once the process has become another user's, or has entered another namespace. */
+static bool can_reach(const Header *header) {
+  enum { FOR_READING = 4 };
+  return SYSCALL(faccessat, CURRENT_FOLDER, header->path, FOR_READING) == 0 &&
+         SYSCALL(faccessat, CURRENT_FOLDER, runtime, FOR_READING) == 0;
+}
+
+static long exec_with_variables(const char *path, char *const *arguments, char *const *variables) {
+  const char *preload = find_variable(variables, PRELOAD);
+  bool is_preloaded = preload && contains(preload, "/linkorder-recorder-");
+  if (!preload) preload = "";
+  size_t count = count_variables(variables);
+  size_t preload_size = sizeof PRELOAD + text_length(preload) + 1 + text_length(runtime);
+  if ((is_preloaded && find_variable(variables, LOGS)) || count > MAX_VARIABLES ||
+      preload_size > MAX_PRELOAD || !can_reach(recorders->log.header))
+    return SYSCALL(execve, path, arguments, variables);
+
+  char new_preload[preload_size];
+  char *end = write_text(write_text(new_preload, PRELOAD), preload);
+  if (!is_preloaded) write_text(write_text(end, ":"), runtime);
+  char *extended[count + 3];
+  memcpy(extended, variables, count * sizeof *variables);
+  extended[count] = new_preload;
+  extended[count + 1] = appended_logs;
+  extended[count + 2] = NULL;
+  return SYSCALL(execve, path, arguments, extended);
+}
+
+static long exec_recorded(const char *path, char *const *arguments, char *const *variables) {
+  for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++) {
+    Header *header = recorder->log.header;
+    if (header->finished || !is_file(path, &header->file)) continue;
+    if (!can_reach(header)) ADD(header->missed, 1);
+    else if (*header->copy) return SYSCALL(execve, header->copy, arguments, variables);
+  }
+  return exec_with_variables(path, arguments, variables);
+}
+
+static int replaced_execve(const char *path, char *const *arguments, char *const *variables) {
+  long status = exec_recorded(path, arguments, variables);
+  *errno_location() = -status;
+  return -1;
+}
+
+static bool has_tracepoints(const uint8_t *place) {
+  for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++) {
+    Header *header = recorder->log.header;
+    Range *last = &header->ranges[header->range_count - 1];
+    if (recorder->code && (uintptr_t)(place - recorder->code) < last->offset + last->size)
+      return true;
+  }
+  return false;
+}
+
+void follow_exec(const char *log_paths) {
+  uint8_t *execve = glibc_function("execve");
+  errno_location = glibc_function("__errno_location");
+  runtime = runtime_path();
+  /* A copy, because servers write their process title over the environment. */
+  appended_logs = allocate(sizeof APPENDED_LOGS + text_length(log_paths));
+  if (!execve || !errno_location || !runtime || !appended_logs || has_tracepoints(execve)) return;
+  write_text(write_text(appended_logs, APPENDED_LOGS), log_paths);
+  replace_function(execve, replaced_execve);
+}
