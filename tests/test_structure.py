@@ -16,6 +16,7 @@ LAYERS = [
     "profile config",
     "ordering blocks recorder link.status",
     "link",
+    "blocks.ageing blocks.launch link.launcher link.replay",
     "build report compare doctor",
     "api cli __main__ launch",
 ]

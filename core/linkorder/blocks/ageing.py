@@ -1,0 +1,182 @@
+"""Applies a block layout only to the functions that are still as they were counted.
+
+Block ids belong to one compilation of a function, and Clang accepts wrong ones in silence. So a
+file is first compiled without a layout, which shows its functions' fingerprints. If some of them
+have a stored layout, it is compiled again with a list of just those. With LTO the link generates
+the code, and is run twice in the same way.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from linkorder.blocks.address_map import read_address_map
+from linkorder.blocks.flags import layout_named_in
+from linkorder.blocks.layout_file import lists_folder, read_summary, save_compiler_list
+from linkorder.blocks.matching import (
+    Definition,
+    definitions_of,
+    matching_orders,
+    name_for,
+    note_definitions,
+    notes_folder,
+    take_noted_definitions,
+)
+from linkorder.elf.file import MAGIC, ElfFile
+from linkorder.errors import LinkOrderError
+from linkorder.link.command import Argument, LinkCommand
+from linkorder.link.response_files import write_response_file
+from linkorder.support import messages
+from linkorder.support.files import map_file, write_atomically
+
+_LONGEST_COMMAND = 100_000
+
+
+def main(words: Sequence[str]) -> int:
+    """Runs a compile or link command, and returns its exit status."""
+    try:
+        command = LinkCommand.parse(words)
+        layout = layout_named_in(argument.text for argument in command.arguments)
+        if layout is None or "-" in command.words:  # Standard input can't be read twice.
+            return _run(LinkCommand(tuple(words))).returncode
+        if "-c" in command.words:
+            return _compile(command, layout)
+        return _run(LinkCommand(tuple(with_current_layout(words)))).returncode
+    except (LinkOrderError, OSError) as error:
+        messages.say(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def with_current_layout(words: Sequence[str]) -> list[str]:
+    """An LTO link's command, with a list of the unchanged functions in place of the layout."""
+    command = LinkCommand.parse(words)
+    layout = layout_named_in(argument.text for argument in command.arguments)
+    if layout is None:
+        return list(words)
+    unlisted = _with_list(command, layout, None)
+    if not _has_functions(layout):
+        return list(_with_cache(unlisted, None).words)
+    # ThinLTO's cache doesn't know of the map or the list, so each list needs a cache of its own.
+    caches = lists_folder(layout) / f"caches-{name_for(command.output)}"
+    unlisted = _with_cache(unlisted, caches / "unlisted")
+    definitions = take_noted_definitions(layout.parent, command.output)
+    if definitions is None:
+        definitions = _trial_link(unlisted) or []
+    for path in _lists_to_try(layout, definitions):
+        cache = caches / path.stem
+        listed = _with_cache(_with_list(command, layout, path), cache)
+        has_linked = caches / f"{path.stem}.linked"
+        if has_linked.exists() or _trial_link(listed) is not None:
+            write_atomically(has_linked, "")
+            _remove_others(caches, {cache, has_linked, caches / "unlisted"})
+            return list(listed.words)
+    return list(unlisted.words)
+
+
+def _compile(command: LinkCommand, layout: Path) -> int:
+    folder, output = layout.parent, command.output
+    unlisted = _with_list(command, layout, None)
+    if output.name == "a.out":  # The command doesn't say where its objects go.
+        return _run(unlisted).returncode
+    if not _has_functions(layout):
+        if not notes_folder(folder).exists():
+            return _run(unlisted).returncode
+        # This is the counting build, and Valgrind before 3.20 can't read Clang's DWARF 5.
+        status = _run(LinkCommand((*unlisted.words, "-fdebug-default-version=4"))).returncode
+        if status == 0:
+            note_definitions(folder, output, _definitions_in(output))
+        return status
+
+    definitions = take_noted_definitions(folder, output)
+    is_compiled = definitions is None
+    if definitions is None:
+        if status := _run(unlisted).returncode:
+            return status
+        definitions = _definitions_in(output)
+    for path in _lists_to_try(layout, definitions):
+        result = _run(_with_list(command, layout, path), quiet=True)
+        if result.returncode == 0:
+            if not is_compiled:  # Otherwise its warnings have been shown already.
+                sys.stderr.buffer.write(result.stdout)
+            return 0
+        is_compiled = False
+    return 0 if is_compiled else _run(unlisted).returncode
+
+
+def _lists_to_try(layout: Path, definitions: list[Definition]) -> Iterator[Path]:
+    """Code that subtracts the addresses of two labels assembles only if it isn't split.
+
+    Such code jumps to computed addresses, so the second list keeps those functions whole.
+    """
+    for split_all in (True, False):
+        if orders := matching_orders(layout, definitions, split_all=split_all):
+            yield save_compiler_list(layout, orders)
+
+
+def _has_functions(layout: Path) -> bool:
+    """A layout that was deleted or damaged costs speed, but doesn't stop the build."""
+    try:
+        return read_summary(layout).functions > 0
+    except (LinkOrderError, FileNotFoundError):
+        messages.warn(f"{layout} is missing or damaged; run `linkorder build --retrain`")
+        return False
+
+
+def _with_list(command: LinkCommand, layout: Path, path: Path | None) -> LinkCommand:
+    """Without a list the flag is dropped, so a cache still has the files that have no hot code."""
+
+    def edit(argument: Argument) -> str | None:
+        if layout_named_in([argument.text]) is None:
+            return argument.text
+        return argument.text.replace(str(layout), str(path)) if path else None
+
+    return command.edited(edit)
+
+
+def _with_cache(command: LinkCommand, cache: Path | None) -> LinkCommand:
+    """Replaces the project's ThinLTO cache."""
+    command = command.without("thinlto-cache-dir")
+    command = command.edited(lambda each: None if "-opt=cache-dir=" in each.text else each.text)
+    is_lld = command.has_any({"--lto-basic-block-address-map"})
+    option = "--thinlto-cache-dir" if is_lld else "-plugin-opt=cache-dir"
+    return command.with_options(f"{option}={cache}") if cache else command
+
+
+def _remove_others(folder: Path, kept: set[Path]) -> None:
+    for path in set(folder.iterdir()) - kept:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def _trial_link(command: LinkCommand) -> list[Definition] | None:
+    """The functions that a link makes, or None if it fails. The real link will then say why."""
+    with tempfile.TemporaryDirectory(dir=command.output.parent, prefix=".linkorder-") as folder:
+        trial = Path(folder, command.output.name)
+        result = _run(command.with_symbols().with_output(trial), quiet=True)
+        return None if result.returncode else _definitions_in(trial)
+
+
+def _definitions_in(output: Path) -> list[Definition]:
+    """Empty for what isn't machine code, such as bitcode or a precompiled header."""
+    if not output.is_file() or map_file(output)[: len(MAGIC)] != MAGIC:
+        return []
+    return definitions_of(read_address_map(ElfFile.open(output)))
+
+
+def _run(command: LinkCommand, quiet: bool = False) -> "subprocess.CompletedProcess[bytes]":
+    """With `quiet`, the command's messages are returned and not shown."""
+    words = list(command.words)
+    with tempfile.NamedTemporaryFile(suffix=".rsp") as response:
+        if sum(map(len, words)) > _LONGEST_COMMAND:
+            first = command.first_link_word
+            write_response_file(Path(response.name), words[first:])
+            words[first:] = [f"@{response.name}"]
+        stdout, stderr = (subprocess.PIPE, subprocess.STDOUT) if quiet else (None, None)
+        return subprocess.run(words, stdout=stdout, stderr=stderr)

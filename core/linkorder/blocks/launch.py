@@ -1,0 +1,17 @@
+"""The compiler launcher: `launch.py COMPILER ARGUMENT...`.
+
+It is a script for the same reasons as the package's own `launch.py`. It skips the command line's
+imports, because it starts for every compile.
+"""
+
+import os
+import sys
+
+if __name__ == "__main__":
+    folder = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
+    sys.path.append(os.path.dirname(os.path.dirname(folder)))
+
+    from linkorder.blocks.ageing import main
+
+    sys.exit(main(sys.argv[1:]))
