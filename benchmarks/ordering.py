@@ -1,4 +1,4 @@
-"""Measures linkorder's order beside its peers', on inputs that training didn't see.
+"""Measures function order alone beside its peers', with simulated misses, on unseen inputs.
 
 Prints Markdown tables. `scripts/setup.sh benchmarks` installs what it needs.
 """
@@ -12,7 +12,7 @@ from linkorder.compare.paired import measure_rivals, paired_ratio
 from linkorder.compare.sample import Sample, measure_command
 from programs import PROGRAMS
 from simulation import Counts, simulate
-from variants import Variant, pgo_variants, plain_variants
+from variants import Variant, plain_variants
 
 _COLUMNS = "Order | iTLB misses | L1 misses | Pages | Time | Faults | Peak MB | Cost"
 
@@ -22,15 +22,12 @@ def main() -> None:
     parser.add_argument("programs", nargs="*", metavar="PROGRAM", help=", ".join(PROGRAMS))
     parser.add_argument("--work", type=Path, default=Path("build/benchmark"))
     parser.add_argument("--bolt", action="store_true", help="add BOLT, which needs up to 20 GB")
-    parser.add_argument("--pgo", action="store_true", help="add the PGO builds")
     parser.add_argument("--rounds", type=int, default=60, help="timed runs of each binary")
     arguments = parser.parse_args()
     work = arguments.work.absolute()
     gains = []
     for name in arguments.programs or PROGRAMS:
         variants = list(plain_variants(name, work, arguments.bolt))
-        if arguments.pgo and PROGRAMS[name].source_package:
-            variants += pgo_variants(name, work, arguments.bolt)
         gains.append(_report(name, variants, work, arguments.rounds))
     print(
         f"CDSort's iTLB misses over linkorder's: {statistics.geometric_mean(gains):.2f} in the mean"
@@ -57,10 +54,7 @@ def _report(name: str, variants: list[Variant], work: Path, rounds: int) -> floa
         print(_row(variant, counts[variant.name], samples[variant.name], time))
     gain = counts["CDSort"].itlb_misses / counts["linkorder"].itlb_misses
     print(f"\nlinkorder has {gain:.2f} times fewer iTLB misses than CDSort.", end="")
-    for ours, peer in (("linkorder", "CDSort"), ("PGO+linkorder", "PGO+BOLT")):
-        if peer in seconds:
-            print(f" Time of {ours} over {peer}: {_ratio(seconds[ours], seconds[peer])}.", end="")
-    print("\n", flush=True)
+    print(f" Time over CDSort's: {_ratio(seconds['linkorder'], seconds['CDSort'])}.\n", flush=True)
     return gain
 
 

@@ -65,11 +65,11 @@ def bolt_commands(binary: Path, counting: Path, output: Path) -> tuple[list[str]
     """The commands that instrument `binary`, and that rewrite it once `counting` has run."""
     counts = f"{counting}.fdata"
     # BOLT breaks computed gotos in position-independent code; CPython's own build skips these too.
-    skipped = "_PyEval_EvalFrameDefault,sre_ucs1_match/1,sre_ucs2_match/1,sre_ucs4_match/1"
+    skipped = "_PyEval_EvalFrameDefault.*,sre_ucs._match.*,ExecInterpExpr.*"
     bolt = [
         "/usr/lib/llvm-19/bin/llvm-bolt",
         str(binary),
-        f"-skip-funcs={skipped},ExecInterpExpr/1",
+        f"-skip-funcs={skipped}",
     ]
     passes = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions"]
     passes += ["-split-all-cold", "-split-eh", "-icf=1"]

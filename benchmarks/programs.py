@@ -4,7 +4,6 @@ All are compiled by Clang 19 and linked by lld 22. Training and evaluation input
 """
 
 import os
-import shlex
 import shutil
 import string
 import subprocess
@@ -12,12 +11,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from linkorder.support.files import write_atomically
 from real_projects import fetch_debian_source
 
 HERE = Path(__file__).parent.absolute()
 LLVM = Path("/usr/lib/llvm-19")
 USE_LLD = "--ld-path=/usr/bin/ld.lld-22"
-JOBS = f"-j{os.environ.get('JOBS', os.cpu_count())}"
+JOBS = int(os.environ.get("JOBS") or os.cpu_count() or 1)
+# The address map changes no code, so the plain build also serves for counting blocks.
+_COMPILE_FLAGS = "-O2 -ffunction-sections -fdata-sections -fbasic-block-address-map"
+_LINK_FLAGS = f"{USE_LLD} -Qunused-arguments"
 
 
 class Workload(NamedTuple):
@@ -53,21 +56,43 @@ class Built(NamedTuple):
     unseen: Workload
 
 
+class Command(NamedTuple):
+    folder: Path
+    words: list[str]
+
+    @property
+    def output(self) -> Path:
+        return (self.folder / self.words[self.words.index("-o") + 1]).resolve()
+
+
 class Program(NamedTuple):
-    build: Callable[[Path, Path, list[str]], Built]
-    """Takes the source folder, the build folder and extra compile flags."""
+    build: Callable[[Path, Path], Built]
+    """Takes the source folder and the build folder."""
     source_package: str = ""
     """Empty for a program that is linked from prebuilt archives."""
     held_out: bool = False
     """No setting was tuned on it."""
 
 
-def build(name: str, work: Path, flavour: str = "plain", flags: Sequence[str] = ()) -> Built:
-    program, source, folder = PROGRAMS[name], work / name / "source", work / name / flavour
+def build(name: str, work: Path) -> Built:
+    """The plain build. What is already there isn't built again."""
+    program, source, folder = PROGRAMS[name], work / name / "source", work / name / "plain"
     if program.source_package and not source.exists():
         fetch_debian_source(program.source_package, source)
     folder.mkdir(parents=True, exist_ok=True)
-    return program.build(source, folder, ["-ffunction-sections", "-fdata-sections", *flags])
+    (work / name / "commands").mkdir(exist_ok=True)
+    return program.build(source, folder)
+
+
+def logged_commands(program_folder: Path) -> dict[Path, Command]:
+    """The plain build's last compiler command for each output."""
+    commands = {}
+    for path in sorted((program_folder / "commands").iterdir()):
+        folder, *words = path.read_text().split("\0")[:-1]
+        if "-o" in words:
+            command = Command(Path(folder), words)
+            commands[command.output] = command
+    return commands
 
 
 def run(folder: Path, *command: str | Path) -> str:
@@ -77,39 +102,42 @@ def run(folder: Path, *command: str | Path) -> str:
     return result.stdout
 
 
-def _link_command(commands: str, output: str) -> list[str]:
-    """The last of a build tool's commands that links `output`."""
-    line = [line for line in commands.splitlines() if f" -o {output} " in f"{line} "][-1]
-    words = shlex.split(next(part for part in line.split("&&") if f" -o {output}" in part))
+def _logger(folder: Path) -> list[str]:
+    """`folder` is the plain build's, or lies inside it."""
+    plain = next(path for path in (folder, *folder.parents) if path.name == "plain")
+    return [str(HERE / "logged-compiler"), str(plain.with_name("commands"))]
+
+
+def _link_command(folder: Path, output: Path) -> list[str]:
+    words = logged_commands(folder.parent)[output.resolve()].words
     at = words.index("-o")
-    return [*words[:at], *words[at + 2 :], USE_LLD]
+    return [*words[:at], *words[at + 2 :]]
 
 
-def _cmake(source: Path, folder: Path, flags: list[str], output: str, *options: str) -> list[str]:
-    if not (folder / "build.ninja").exists():
-        tools = ["-DCMAKE_CXX_COMPILER=clang++-19", f"-DCMAKE_EXE_LINKER_FLAGS={USE_LLD}"]
-        tools.append(f"-DCMAKE_CXX_FLAGS={' '.join(flags)}")
+def _cmake(source: Path, folder: Path, output: str, *options: str) -> list[str]:
+    if not (folder / output).exists():
+        logger = ";".join(_logger(folder))
+        tools = ["-DCMAKE_CXX_COMPILER=clang++-19", f"-DCMAKE_EXE_LINKER_FLAGS={_LINK_FLAGS}"]
+        tools += [f"-DCMAKE_CXX_{step}_LAUNCHER={logger}" for step in ("COMPILER", "LINKER")]
         run(folder, "cmake", "-GNinja", source, *tools, *options)
-    run(folder, "ninja", JOBS, output)
-    return _link_command(run(folder, "ninja", "-t", "commands", output), output)
+        run(folder, "ninja", f"-j{JOBS}", output)
+    return _link_command(folder, folder / output)
 
 
-def _configure(source: Path, folder: Path, flags: list[str], *options: str) -> None:
-    if not (folder / "config.status").exists():
-        variables = ["CC=clang-19", f"CFLAGS={' '.join(flags)}"]
-        variables.append(f"LDFLAGS={' '.join([*flags, USE_LLD, '-Qunused-arguments'])}")
-        run(folder, source / "configure", *variables, *options)
+def _configure(source: Path, folder: Path, *options: str) -> None:
+    variables = [f"CC={' '.join(_logger(folder))} clang-19", f"CFLAGS={_COMPILE_FLAGS}"]
+    run(folder, "env", *variables, f"LDFLAGS={_LINK_FLAGS}", source / "configure", *options)
 
 
-def _clang(source: Path, folder: Path, flags: list[str]) -> Built:
-    link = _cmake(HERE / "clang", folder, [], "bigclang")
+def _clang(source: Path, folder: Path) -> Built:
+    link = _cmake(HERE / "clang", folder, "bigclang")
     train, unseen = (
         Workload(["-O2", name], HERE / "clang") for name in ("train.cpp", "unseen.cpp")
     )
     return Built(link, folder, folder, train, unseen)
 
 
-def _clang_tidy(source: Path, folder: Path, flags: list[str]) -> Built:
+def _clang_tidy(source: Path, folder: Path) -> Built:
     run(folder, "clang++-19", "-O2", "-c", HERE / "clang-tidy/main.cpp")
     archives = [str(path) for path in sorted(LLVM.glob("lib/libclang[A-Z]*.a"))]
     archives += run(folder, "llvm-config-19", "--link-static", "--libfiles").split()
@@ -124,10 +152,10 @@ def _clang_tidy(source: Path, folder: Path, flags: list[str]) -> Built:
     return Built(link, folder, folder, train, unseen)
 
 
-def _cppcheck(source: Path, folder: Path, flags: list[str]) -> Built:
-    options = ["-DCMAKE_BUILD_TYPE=None", "-DUSE_MATCHCOMPILER=OFF", "-DUSE_BUNDLED_TINYXML2=OFF"]
-    link = _cmake(source, folder, ["-O2", "-DNDEBUG", *flags], "bin/cppcheck", *options)
-    shutil.copytree(source / "cfg", folder / "bin/cfg", dirs_exist_ok=True)
+def _cppcheck(source: Path, folder: Path) -> Built:
+    options = ["-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_CXX_FLAGS=-DNDEBUG {_COMPILE_FLAGS}"]
+    options += ["-DUSE_BUNDLED_TINYXML2=OFF", "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON"]
+    link = _cmake(source, folder, "bin/cppcheck", "-DUSE_MATCHCOMPILER=OFF", *options)
     train, unseen = (
         Workload(["-q", "--enable=warning,style,performance", name], source)
         for name in ("cli/filelister.cpp", "lib/pathmatch.cpp")
@@ -135,10 +163,10 @@ def _cppcheck(source: Path, folder: Path, flags: list[str]) -> Built:
     return Built(link, folder, folder / "bin", train, unseen)
 
 
-def _cpython(source: Path, folder: Path, flags: list[str]) -> Built:
-    _configure(source, folder, flags, "OPT=-O2 -DNDEBUG -fwrapv")
-    run(folder, "make", JOBS, "python", "pybuilddir.txt")
-    link = _link_command(run(folder, "make", "-n", "-W", "Programs/python.o", "python"), "python")
+def _cpython(source: Path, folder: Path) -> Built:
+    if not (folder / "pybuilddir.txt").exists():
+        _configure(source, folder, "OPT=-O2 -DNDEBUG -fwrapv")
+        run(folder, "make", f"-j{JOBS}", "python", "pybuilddir.txt")
     # With bytecode cached, every run does the same work.
     options = ["-S", "-X", f"pycache_prefix={folder / 'pycache'}"]
     train, unseen = (
@@ -147,36 +175,74 @@ def _cpython(source: Path, folder: Path, flags: list[str]) -> Built:
     )
     for workload in (train, unseen):
         workload.run(folder / "python")
-    return Built(link, folder, folder, train, unseen)
+    return Built(_link_command(folder, folder / "python"), folder, folder, train, unseen)
 
 
-def _postgresql(source: Path, folder: Path, flags: list[str]) -> Built:
+def _postgresql(source: Path, folder: Path) -> Built:
+    """Every binary uses the one data folder, because its catalogues grow with each run."""
     prefix, backend = folder / "install", folder / "src/backend"
     as_user = ("unshare", "--user") if os.geteuid() == 0 else ()
-    options = [f"--prefix={prefix}", "--without-readline", "--without-zlib"]
-    _configure(source, folder, ["-O2", *flags], *options)
-    if not (folder / "data").exists():
+    if not (prefix / "bin/initdb").exists():
+        _configure(source, folder, f"--prefix={prefix}", "--without-readline", "--without-zlib")
         for part in ("backend", "timezone", "backend/snowball", "pl/plpgsql", "interfaces/libpq"):
-            run(folder, "make", JOBS, "-C", f"src/{part}", "install")
-        run(folder, "make", JOBS, "-C", "src/bin/initdb", "install")
+            run(folder, "make", f"-j{JOBS}", "-C", f"src/{part}", "install")
+        run(folder, "make", f"-j{JOBS}", "-C", "src/bin/initdb", "install")
+    if not (folder / "data").exists():
         run(folder, *as_user, prefix / "bin/initdb", "--no-sync", "--no-locale", "-Ume", "data")
-    commands = run(backend, "make", "-n", "-W", "main/objfiles.txt", "postgres")
-    workloads = []
-    for name in ("postgres_train.sql", "postgres_unseen.sql"):
-        once, repeated = (HERE / "workloads" / name).read_text().split("\n\n")
-        rounds = (string.Template(repeated).substitute(n=number) for number in range(1, 201))
-        (folder / name).write_text(f"{once}\n{''.join(rounds)}")
-        arguments = ["--single", "-F", "-D", "data", "-c", "exit_on_error=on", "postgres"]
-        workloads.append(
-            Workload(arguments, folder, ("sh", "-c", f'exec "$@" <{name}', "sh"), as_user)
-        )
-    return Built(_link_command(commands, "postgres"), backend, prefix / "bin", *workloads)
+    arguments = ["--single", "-F", "-D", "data", "-c", "exit_on_error=on", "postgres"]
+    train, unseen = (
+        Workload(arguments, folder, _repeated_input(name, 200, folder), as_user)
+        for name in ("postgres_train.sql", "postgres_unseen.sql")
+    )
+    link = _link_command(folder, backend / "postgres")
+    return Built(link, backend, prefix / "bin", train, unseen)
+
+
+def _sqlite(source: Path, folder: Path) -> Built:
+    if not (folder / "shell").exists():
+        _configure(source, folder, "--disable-tcl", "--disable-readline")
+        run(folder, "make", "sqlite3.c", "shell.c")
+        compiler = [*_logger(folder), "clang-19"]
+        for name in ("sqlite3", "shell"):
+            run(folder, *compiler, *_COMPILE_FLAGS.split(), "-c", f"{name}.c", "-o", f"{name}.o")
+        run(folder, *compiler, *_LINK_FLAGS.split(), "shell.o", "sqlite3.o", "-o", "shell")
+    train, unseen = (
+        Workload(["-bail", ":memory:"], folder, _repeated_input(name, rounds, folder))
+        for name, rounds in (("sqlite_train.sql", 500), ("sqlite_unseen.sql", 50_000))
+    )
+    return Built(_link_command(folder, folder / "shell"), folder, folder, train, unseen)
+
+
+def _vim(source: Path, folder: Path) -> Built:
+    home = folder / "src"
+    if not (home / "vim").exists():
+        shutil.copytree(source / "src", home, dirs_exist_ok=True)  # It builds only in place.
+        options = ["--with-features=huge", "--disable-gui", "--without-x", "--disable-nls"]
+        _configure(home, home, *options)
+        run(home, "make", f"-j{JOBS}", "vim")
+    options = ["-u", "NONE", "-i", "NONE", "-N", "-n", "-es", "-S"]
+    runtime = (f"VIMRUNTIME={source / 'runtime'}",)
+    train, unseen = (
+        Workload([*options, str(HERE / "workloads" / name)], source, runtime)
+        for name in ("vim_train.vim", "vim_unseen.vim")
+    )
+    return Built(_link_command(folder, home / "vim"), home, home, train, unseen)
+
+
+def _repeated_input(name: str, rounds: int, folder: Path) -> tuple[str, ...]:
+    """A command prefix that feeds a script to a program. Its second half is repeated, with `$n`."""
+    once, repeated = (HERE / "workloads" / name).read_text().split("\n\n")
+    texts = (string.Template(repeated).substitute(n=number) for number in range(1, rounds + 1))
+    write_atomically(folder / name, f"{once}\n{''.join(texts)}")
+    return ("sh", "-c", f'exec "$@" <{name}', "sh")
 
 
 PROGRAMS = {
-    "clang": Program(_clang),
-    "cppcheck": Program(_cppcheck, "cppcheck"),
+    "postgresql": Program(_postgresql, "postgresql-15"),
     "cpython": Program(_cpython, "python3.11"),
-    "postgresql": Program(_postgresql, "postgresql-15", held_out=True),
+    "cppcheck": Program(_cppcheck, "cppcheck"),
+    "sqlite": Program(_sqlite, "sqlite3", held_out=True),
+    "vim": Program(_vim, "vim", held_out=True),
+    "clang": Program(_clang),
     "clang-tidy": Program(_clang_tidy, held_out=True),
 }

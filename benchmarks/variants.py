@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import peers
 import programs
-from linkorder.build.compilers import identify
 from linkorder.compare.sample import Sample, measure_command, measure_workload
 from linkorder.profile.store import load_profile
 from linkorder.recorder.workload import Words
@@ -50,25 +49,6 @@ def plain_variants(name: str, work: Path, with_bolt: bool) -> Iterator[Variant]:
         yield _bolted(built, "BOLT")
 
 
-def pgo_variants(name: str, work: Path, with_bolt: bool) -> Iterator[Variant]:
-    """linkorder's build has the compile flags that `pgo: true` gives."""
-    compiler = identify([("clang-19",)])
-    counts, merged = work / name / "counts", work / name / "merged.profdata"
-    if not merged.exists():
-        built = programs.build(name, work, "counting", compiler.instrument_flags(counts))
-        binary = _linked(built, "counting").binary
-        shutil.rmtree(counts, ignore_errors=True)  # The build runs some of what it builds.
-        built.train.run(binary)
-        compiler.merge(counts, merged)
-    built = programs.build(name, work, "pgo", [f"-fprofile-use={merged}", "-Wno-backend-plugin"])
-    yield _linked(built, "PGO")
-    if with_bolt:
-        yield _bolted(built, "PGO+BOLT")
-    built = programs.build(name, work, "split", compiler.use_flags(merged))
-    yield _linked(built, "PGO+split")
-    yield _ordered(built, "PGO+linkorder")
-
-
 def _linked(built: Built, name: str, *options: str) -> Variant:
     binary = built.home / f"with-{name}"
     cost = measure_command([*built.link, *options, "-o", str(binary)], built.link_folder)
@@ -76,8 +56,14 @@ def _linked(built: Built, name: str, *options: str) -> Variant:
 
 
 def _ordered(built: Built, name: str) -> Variant:
-    """With default settings, trained by its first link."""
-    binary, folder = built.home / f"with-{name}", built.home / "linkorder"
+    binary = built.home / f"with-{name}"
+    cost = link_ordered(built, binary)
+    return Variant(name, binary, built.unseen, cost, _state(binary) / "profiles/program.profile")
+
+
+def link_ordered(built: Built, binary: Path) -> Sample:
+    """Links with default settings, which record the training run and order by it."""
+    folder = _state(binary)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     # The recorder has to be in the same user namespace as the program.
@@ -86,8 +72,11 @@ def _ordered(built: Built, name: str) -> Variant:
     (folder / "linkorder.yaml").write_text(json.dumps({"targets": {"program": settings}}))
     launcher = [*built.train.as_user, LINKORDER, "link", "--target=program"]
     launcher += [f"--config={folder}/linkorder.yaml", f"--state-dir={folder}/.linkorder", "--"]
-    cost = measure_command([*launcher, *built.link, "-o", str(binary)], built.link_folder)
-    return Variant(name, binary, built.unseen, cost, folder / "profiles/program.profile")
+    return measure_command([*launcher, *built.link, "-o", str(binary)], built.link_folder)
+
+
+def _state(binary: Path) -> Path:
+    return binary.with_name(f"{binary.name}.state")
 
 
 def _bolted(built: Built, name: str) -> Variant:
