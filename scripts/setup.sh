@@ -8,10 +8,12 @@ llvm=(clang-19 libclang-rt-19-dev lld-19 lld-22 llvm-19 bolt-19 libbolt-19-dev m
 tests=(
   "${demo[@]}" "${llvm[@]}" autoconf automake ccache chromium distcc g++-aarch64-linux-gnu git
   libtool linux-perf patchelf pkg-config python3-dev qemu-user time
+  clang-22 gdb libjemalloc-dev libtool-bin llvm-22 musl-tools
 )
 benchmarks=(
   "${demo[@]}" "${llvm[@]}" bison bolt-15 dpkg-dev flex libclang-19-dev
   libpolly-19-dev libsqlite3-dev libtinyxml2-dev libz3-dev libzstd-dev llvm-19-dev pkg-config
+  libncurses-dev tcl
 )
 case "${1-}" in
   demo) packages=("${demo[@]}") project=. ;;
