@@ -49,6 +49,9 @@ def test_addresses_and_pages_are_those_of_the_binaries(tmp_path, seed, linker):
     assert not report.profile.warnings
     linked = Counter((one.name, one.address, one.size) for one in symbols(tmp_path / "app"))
     assert not Counter((f.symbol, f.address, f.size) for f in report.functions) - linked
+    run(*command, "plain", cwd=tmp_path)
+    plain = Counter((one.name, one.address) for one in symbols(tmp_path / "plain"))
+    assert not Counter((f.symbol, f.address_before) for f in report.functions) - plain
     pages = re.search(r"hot pages (\d+) -> (\d+)", line).groups()
     assert (report.before.hot_pages, report.after.hot_pages) == tuple(map(int, pages))
 
@@ -85,3 +88,40 @@ def test_cold_code_that_the_link_takes_along_is_shown_as_carried(tmp_path):
     statuses = {row.symbol: row.status for row in report.functions}
     expected = {"entry": "placed", "tail": "carried", "main": "placed", "idle": "cold"}
     assert expected.items() <= statuses.items()
+
+
+@pytest.mark.parametrize(
+    "compiler", ["gcc", "clang -fbasic-block-sections=list=blocks.txt"], ids=["gcc", "clang"]
+)
+def test_hot_code_counts_cold_parts_only_before_a_split(tmp_path, compiler):
+    """Each file has a `check` with a cold part, and only the one in a.c runs."""
+    check = """
+__attribute__((cold)) void fail(const char *, ...);
+__attribute__((noinline)) static int check(int x) {{
+  if (__builtin_expect(x == 99, 0)) {{ {failures} }}
+  return x + 1;
+}}
+int {name}(int x) {{ return check(x) * 2; }}
+"""
+    files = {
+        "a.c": check.format(name="used", failures='fail("a", x); fail("b", x);'),
+        "b.c": check.format(name="unused", failures='fail("c", x, x, x);' * 9),
+        "main.c": "int used(int); void fail() {} int main(int n) { return used(n) == 0; }",
+        "blocks.txt": "v1\nf check\nc 0 2\n",
+    }
+    write(tmp_path, files | {"linkorder.yaml": "targets: {app: {train: '{target}'}}"})
+    flags = ["-O2", "-w", "-ffunction-sections", "-c"]
+    run(*compiler.split(), *flags, "a.c", "b.c", "main.c", cwd=tmp_path)
+    linkorder("link", "--", "gcc", "-fuse-ld=lld", "a.o", "b.o", "main.o", "-oapp", cwd=tmp_path)
+    [unsplit] = api.report(tmp_path)
+    write(tmp_path, {"linkorder.yaml": "targets: {app: {train: '{target}', pgo: true}}"})
+    [split] = api.report(tmp_path)
+
+    hot = {row.address for row in split.functions if row.executions}
+    hot_bytes = sum(one.size for one in symbols(tmp_path / "app") if one.address in hot)
+    [cold_part] = [one.size for one in symbols(tmp_path / "a.o") if one.name == "check.cold"]
+    assert unsplit.before.hot_code_bytes == unsplit.after.hot_code_bytes == hot_bytes
+    assert (split.before.hot_code_bytes, split.after.hot_code_bytes) == (
+        hot_bytes + cold_part,
+        hot_bytes,
+    )

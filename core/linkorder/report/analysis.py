@@ -15,7 +15,13 @@ from linkorder.link.status import status_of
 from linkorder.ordering.compute import compute_order
 from linkorder.ordering.evidence import Evidence, gather_evidence
 from linkorder.program.model import program_of_binary
-from linkorder.report.figures import describe_layout, executions_of, too_small_to_gain, verdict_on
+from linkorder.report.figures import (
+    bytes_with_cold_parts,
+    describe_layout,
+    executions_of,
+    too_small_to_gain,
+    verdict_on,
+)
 from linkorder.report.functions import KnownOrder, describe_functions, placed_sections
 from linkorder.report.layout import Layout
 from linkorder.report.model import Freshness, TargetReport
@@ -93,7 +99,7 @@ def _compare_with_plain_link(
             evidence.warnings.append(_OUT_OF_DATE)
         before = Layout.as_linked(probe.program)
         known_order = KnownOrder(clusters, placed) if is_current else None
-        return _with_figures(report, evidence, before, after, known_order)
+        return _with_figures(report, evidence, before, after, known_order, is_split=settings.pgo)
 
 
 def _with_figures(
@@ -102,11 +108,20 @@ def _with_figures(
     before: Layout | None,
     after: Layout,
     order: KnownOrder | None,
+    *,
+    is_split: bool = False,
 ) -> TargetReport:
-    """`order` is the order that gave `after`, or None if that isn't known."""
+    """`order` is the order that gave `after`, or None if that isn't known.
+
+    `is_split` says that linkorder had the compiler split the cold parts off the hot functions.
+    """
     binding = evidence.binding
     executions = executions_of(binding)
     figures_before = describe_layout(binding, before, executions) if before else None
+    if figures_before and is_split:
+        # The plain link has the same split functions, so they are put together again here.
+        whole = bytes_with_cold_parts(binding.program, executions)
+        figures_before = replace(figures_before, hot_code_bytes=whole)
     figures_after = describe_layout(binding, after, executions, order.clusters if order else None)
     function_rows, cluster_rows = describe_functions(binding, after, executions, order)
     return replace(

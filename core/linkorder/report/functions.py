@@ -9,7 +9,7 @@ from linkorder.ordering.binding import Binding
 from linkorder.profile.demangle import demangle
 from linkorder.program.model import InputSection
 from linkorder.program.placement import in_place
-from linkorder.report.figures import Executions
+from linkorder.report.figures import Executions, first_calls
 from linkorder.report.layout import Layout
 from linkorder.report.model import ClusterRow, FunctionRow, Status
 from linkorder.report.statistics import layout_detail
@@ -58,6 +58,10 @@ def describe_functions(
     pairs = zip(binding.profile.functions, binding.matches, strict=True)
     gone = [wanted for wanted, found in pairs if not found]
     names = _demangled([f.name for f in functions] + [wanted.name for wanted in gone])
+    first_call: dict[tuple[int, int], int] = {}
+    for number, called in enumerate(first_calls(binding), 1):
+        for function in called:
+            first_call.setdefault((function.address, function.size), number)
     rows = []
     for function, count in functions.items():
         section = binding.program.section_at(function.address)
@@ -71,6 +75,8 @@ def describe_functions(
             address=layout.addresses.get(function),
             cluster=cluster_of.get(section),
             new_pages=new_pages.pop(section, 0),
+            address_before=function.address,
+            first_call=first_call.get((function.address, function.size)) if count else None,
         )
         rows.append(row)
     rows += [FunctionRow(names.get(f.name, f.name), f.name, f.file, "gone") for f in gone]

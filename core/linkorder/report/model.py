@@ -6,6 +6,7 @@ A function is *hot* if it is in the profile, and a page is hot if a hot function
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from linkorder.profile.fit import STALE_BELOW
 from linkorder.report.statistics import Statistics
 
 Status = Literal["placed", "ran", "fixed", "skipped", "stayed", "carried", "cold", "gone"]
@@ -21,6 +22,8 @@ REASONS: dict[Status, str] = {
     "cold": "not in the profile",
     "gone": "in the profile, but not in the program",
 }
+NOT_PLACED: tuple[Status, ...] = ("fixed", "skipped", "stayed", "gone")
+"""The statuses of functions that ran in training, and that the order didn't place."""
 
 
 class FunctionRow(NamedTuple):
@@ -41,6 +44,10 @@ class FunctionRow(NamedTuple):
     """An index into `TargetReport.clusters`."""
     new_pages: int = 0
     """The number of pages on which this function is the first placed one."""
+    address_before: int | None = None
+    """The function's address in the `before` layout."""
+    first_call: int | None = None
+    """1 for the first function that the profile's first run called, 2 for the next, and so on."""
 
 
 class ClusterRow(NamedTuple):
@@ -58,11 +65,15 @@ class LayoutReport:
     """How well one layout of the code suits the profile."""
 
     hot_pages: int
+    hot_code_bytes: int
+    """The size of the hot functions, without the cold parts that were split off from them."""
     predicted_misses: int | None
     """Instruction-TLB misses. None unless the recorder made the profile."""
     statistics: Statistics
     page_heat: list[int]
     """For each page that holds code, the executions of the hottest function on it."""
+    page_addresses: list[int]
+    """The address of each page in `page_heat`."""
     startup_curve: list[tuple[int, int]]
     """Points of the profile's first run: (functions called so far, pages touched so far)."""
     call_distances: list[tuple[int, int]]
@@ -79,6 +90,10 @@ class Freshness:
     """The share of the profile's functions that the program still has, from 0 to 1."""
     functions: int
     warnings: list[str]
+
+    @property
+    def is_stale(self) -> bool:
+        return self.match_share < STALE_BELOW
 
 
 @dataclass

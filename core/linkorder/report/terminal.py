@@ -58,8 +58,8 @@ def _print_report(console: Console, report: TargetReport) -> None:
         return
     how = ", linked by ".join(filter(None, [report.algorithm, report.linker]))
     console.print(name + Text(f": {printable(how)}" if how else "", "not bold"))
-    for label, value in facts_of(report):
-        console.print(f"  {label:<15}{printable(value)}")
+    for fact in facts_of(report):
+        console.print(f"  {fact.label:<20}{printable(fact.text)}")
     console.print()
     print_table(
         console,

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from linkorder.report.model import REASONS, TargetReport
+from linkorder.report.model import NOT_PLACED, REASONS, TargetReport
 from linkorder.report.statistics import CALL_RANGES
 from linkorder.support.messages import count
 
@@ -19,6 +19,14 @@ class Figure(NamedTuple):
     change: str
     trend: int
     """1 if the order made the figure better, -1 if worse, and otherwise 0."""
+
+
+class Fact(NamedTuple):
+    label: str
+    """Empty if the fact is a detail of the one before it."""
+    text: str
+    view: str = ""
+    """The view of the page's function table that lists the functions which `text` counts."""
 
 
 def size(number: float) -> str:
@@ -40,6 +48,7 @@ def figures_of(report: TargetReport) -> list[Figure]:
     figures = [
         _cost("hot pages", [layout.hot_pages for layout in layouts]),
         _cost("predicted iTLB misses", [layout.predicted_misses for layout in layouts]),
+        _cost("hot code", [layout.hot_code_bytes for layout in layouts], size),
         _cost("mean call distance", [one.mean_call_distance for one in statistics], size),
     ]
     for limit in CALL_RANGES:
@@ -67,27 +76,37 @@ def _sign(number: int) -> int:
     return max(-1, min(number, 1))
 
 
-def facts_of(report: TargetReport) -> list[tuple[str, str]]:
-    """Returns (label, text) for the facts that hold both before and after ordering."""
+def facts_of(report: TargetReport) -> list[Fact]:
+    """Returns what holds both before and after ordering."""
     if not report.after or not report.profile:
         return []
     statistics, profile = report.after.statistics, report.profile
     hot = sum(row.executions > 0 for row in report.functions)
     movable = f"{size(statistics.hot_bytes)} in {count(statistics.hot_functions, 'section')}"
     facts = [
-        ("profile", f"{profile.source}, of which {percent(profile.match_share)} matches"),
-        ("hot functions", f"{hot:,}; {movable} can move"),
+        Fact("profile", f"{profile.source}, of which {percent(profile.match_share)} matches"),
+        Fact("hot functions", f"{hot:,}; {movable} can move"),
     ]
     if statistics.clusters:
-        facts.append(("clusters", f"{statistics.clusters:,}"))
+        facts.append(Fact("clusters", f"{statistics.clusters:,}"))
     if statistics.total_calls:
-        facts.append(("total calls", f"{statistics.total_calls:,}"))
+        facts.append(Fact("total calls", f"{statistics.total_calls:,}"))
+    unplaced = count_unplaced(report)
+    if unplaced is None:
+        return facts
     statuses = Counter(row.status for row in report.functions)
-    if report.ordered and not statuses["ran"]:
-        facts.append(("placed", f"{statuses['placed']:,}"))
-        facts += [
-            ("not placed", f"{statuses[status]:,}: {REASONS[status]}")
-            for status in ("fixed", "skipped", "stayed", "gone")
-            if statuses[status]
-        ]
+    placed = statuses["placed"]
+    facts.append(Fact("placed", f"{placed:,}", "placed" if placed else ""))
+    facts.append(Fact("ran but not placed", f"{unplaced:,}", "unplaced" if unplaced else ""))
+    for status in NOT_PLACED:
+        if statuses[status]:
+            facts.append(Fact("", f"{statuses[status]:,}: {REASONS[status]}", status))
     return facts
+
+
+def count_unplaced(report: TargetReport) -> int | None:
+    """Returns how many functions ran but weren't placed, or None if the order isn't known."""
+    statuses = Counter(row.status for row in report.functions)
+    if not report.ordered or statuses["ran"]:
+        return None
+    return sum(statuses[status] for status in NOT_PLACED)
