@@ -176,3 +176,24 @@ def test_thinning_keeps_the_weight_of_each_part_of_the_run(tmp_path):
     assert np.bincount(windows.members, windows.weights) == pytest.approx([3000, 1000], rel=0.02)
     assert list(windows.continues) == [0, 1, 1, 1] * 100
     assert profile.samples == [3000, 1000]
+
+
+def test_a_process_that_can_open_no_file_goes_on_logging(tmp_path):
+    """Like a server that has changed its user or its root folder."""
+    source = f"""#include <sys/resource.h>
+    {LEAVES}
+    int main(void) {{
+      setrlimit(RLIMIT_NOFILE, &(struct rlimit){{0, 0}});
+      for (int i = 0; i < 40000; i++) f1(), f2(), f3();
+    }}"""
+    _, profile = record(build(tmp_path, source), sampling=Sampling(2, allowance=60))
+    samples = dict(zip(profile.functions, profile.samples, strict=True))
+    assert [samples[FunctionId(name)] for name in ("f1", "f2", "f3")] == [40000] * 3
+
+
+def test_functions_without_room_are_counted(tmp_path, capsys):
+    # One byte long, and the next four would lead a jump back into the code.
+    source = r"""int main(void) {}
+    __asm__(".text\n.type cramped, @function\n cramped: ret\n.size cramped, 1\n.long 0");"""
+    record(build(tmp_path, source))
+    assert re.search(r"app: 1 of \d+ functions have no room", capsys.readouterr().err)

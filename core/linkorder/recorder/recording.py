@@ -100,11 +100,12 @@ class Recording:
             messages.warn(f"{name}: some of its processes went unrecorded: {self._patch_error()}")
         if log["event_count"] > log["event_capacity"]:
             messages.warn(f"{name}: the log filled up before the run ended")
-        functions = len(self.binary.offsets)
-        is_notable = log["unwatched"] > _NOTABLE_UNWATCHED_SHARE * functions + 10
-        (messages.warn if is_notable else messages.detail)(
-            f"{name}: {log['unwatched']:,} of {functions:,} functions had no room for a tracepoint"
-        )
+        if unwatched := log["unwatched"]:
+            functions = len(self.binary.offsets)
+            is_notable = unwatched > _NOTABLE_UNWATCHED_SHARE * functions + 10
+            (messages.warn if is_notable else messages.say)(
+                f"{name}: {unwatched:,} of {functions:,} functions have no room to be recorded"
+            )
         messages.detail(f"{log['event_count']:,} events from {log['process_count']:,} processes")
 
     def _why_empty(self) -> LinkOrderError:
@@ -134,7 +135,7 @@ class Recording:
         elif self.binary.is_executable:
             ways = _OUT_OF_REACH
         else:
-            ways = f"under musl, through `dlopen` without start files, {_OUT_OF_REACH}"
+            ways = f"under musl, through `dlmopen`, linked with -nostartfiles, {_OUT_OF_REACH}"
         return f"it only read the file, or ran it out of the recorder's reach ({ways})"
 
 
