@@ -60,7 +60,10 @@ class CMakeAdapter(Adapter):
             )
         reply = fileapi.Reply(project.build)
         return Toolchain(
-            reply.compilers(), reply.compile_flags(), **json.loads(platform.read_bytes())
+            reply.compilers(),
+            reply.compile_flags(),
+            link_flags=reply.link_flags(),
+            **json.loads(platform.read_bytes()),
         )
 
     def build(self, project: Project, environment: Mapping[str, str]) -> None:

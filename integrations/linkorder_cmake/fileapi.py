@@ -55,6 +55,15 @@ class Reply:
         }
         return tuple(sorted({flag for fragment in fragments for flag in _split(fragment)}))
 
+    def link_flags(self) -> tuple[str, ...]:
+        fragments = {
+            fragment["fragment"]
+            for target in self.targets
+            for fragment in target.get("link", {}).get("commandFragments", ())
+            if fragment["role"] == "flags"
+        }
+        return tuple(sorted({flag for fragment in fragments for flag in _split(fragment)}))
+
     def _read(self, name: str) -> Any:
         return json.loads(decode((self._folder / name).read_bytes()))
 

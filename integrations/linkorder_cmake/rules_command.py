@@ -68,6 +68,8 @@ def _script(rules: BuildRules, changes: Changes, listing: Listing) -> Iterator[s
         yield call("_linkorder_launch", name, target.script, target.stamp)
     for name, flags in changes.compile_flags.items():
         yield _append(name, "COMPILE_OPTIONS", options_for("$<COMPILE_LANGUAGE:C,CXX>", flags))
+    for name, words in changes.compile_launchers.items():
+        yield call("_linkorder_launch_compiles", name, *words)
     for name, flags in changes.link_flags.items():
         yield _append(name, "LINK_OPTIONS", options_for("1", flags))
 

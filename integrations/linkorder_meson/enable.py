@@ -73,6 +73,8 @@ def _apply(manifest: Manifest, introspection: Introspection, project: Path, conf
         _launch(manifest, output, *_relative(rules, [target.script, target.stamp]))
     for output, flags in changes.compile_flags.items():
         manifest.edges[output].add_arguments("ARGS", flags)
+    for output, words in changes.compile_launchers.items():
+        _put_before(manifest, output, command_text(words))
     for output, flags in changes.link_flags.items():
         manifest.edges[output].add_arguments("LINK_ARGS", flags)
     _configure_again_on_change(manifest, rules, changes)
@@ -102,15 +104,21 @@ def _describe(manifest: Manifest, introspection: Introspection) -> Graph:
 
 
 def _launch(manifest: Manifest, output: str, script: str, stamp: str) -> None:
+    if _put_before(manifest, output, script):
+        manifest.edges[output].depend_on([script, stamp])
+        manifest.allow_missing([script, stamp])
+
+
+def _put_before(manifest: Manifest, output: str, launcher: str) -> bool:
+    """Puts `launcher` before the command that makes `output`. False if it has one already."""
     edge = manifest.edges[output]
     if edge.statement.has(_LAUNCHER):
-        return
-    # The variable is empty for other targets, so their commands don't change.
+        return False
+    # The variable is empty for other edges, so their commands don't change.
     if manifest.mark(edge.rule):
         manifest.rules[edge.rule].edit("command", before=f"${{{_LAUNCHER}}}")
-    edge.statement.edit(_LAUNCHER, f"{script}$ ")
-    edge.depend_on([script, stamp])
-    manifest.allow_missing([script, stamp])
+    edge.statement.edit(_LAUNCHER, f"{launcher}$ ")
+    return True
 
 
 def _configure_again_on_change(manifest: Manifest, rules: BuildRules, changes: Changes) -> None:

@@ -62,11 +62,13 @@ class Introspection:
 
     def toolchain(self) -> Toolchain:
         groups = self._compiles
+        links = [one for row in self._targets for one in row["target_sources"] if "linker" in one]
         return Toolchain(
             compilers=tuple(sorted({tuple(group["compiler"]) for group in groups})),
             flags=tuple(sorted({flag for group in groups for flag in group["parameters"]})),
             cross=self.cross,
             elf=self.platform.elf,
+            link_flags=tuple(sorted({flag for link in links for flag in link["parameters"]})),
         )
 
     def tests(self) -> list[Test]:

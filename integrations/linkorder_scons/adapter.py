@@ -52,7 +52,7 @@ class SConsAdapter(Adapter):
     def configure(self, project: Project) -> Toolchain:
         found = _ask(project, DESCRIBE_VARIABLE, capture=False)
         compilers, flags = tuple(map(tuple, found["compilers"])), tuple(found["flags"])
-        return Toolchain(compilers, flags, found["cross"], found["elf"])
+        return Toolchain(compilers, flags, found["cross"], found["elf"], tuple(found["link_flags"]))
 
     def build(self, project: Project, environment: Mapping[str, str]) -> None:
         _run_scons(project, {**environment, DRIVEN_VARIABLE: "1"})

@@ -15,6 +15,7 @@ FLAGS_VARIABLE = "LINKORDER_FLAGS"
 _LINK = re.compile(
     r"(?:\A[\s@-]*|(?:&&|;|\n)\s*)(?P<link>[^;&\n]*\$\{?\w*(?:SOURCE|COM\b).*?)(?=&&|[;|\n]|\Z)"
 )
+_HAS_OUR_FLAGS = re.compile("_LIBDIRFLAGS|_CPPDEFFLAGS|_CCCOMCOM")
 
 
 def add_flags_variable(env: Any) -> None:
@@ -29,7 +30,7 @@ def add_flags_variable(env: Any) -> None:
 
 
 def add_launcher(command: Any, launcher_variable: str) -> tuple[Any, str]:
-    """Returns `command` with a variable in front of its link, and the text of that link.
+    """Returns `command` with a variable in front of its link or compile, and the text of that.
 
     `command` is a shell line or a list of actions. The text is empty if it has no link.
     """
@@ -44,7 +45,7 @@ def add_launcher(command: Any, launcher_variable: str) -> tuple[Any, str]:
     launcher = f"${launcher_variable} "
     if launcher in command:  # It was added for another target of the environment.
         return command, match["link"].removeprefix(launcher)
-    flags = "" if "_LIBDIRFLAGS" in match["link"] else f" ${FLAGS_VARIABLE} "
+    flags = "" if _HAS_OUR_FLAGS.search(match["link"]) else f" ${FLAGS_VARIABLE} "
     start, end = match.span("link")
     return f"{command[:start]}{launcher}{match['link']}{flags}{command[end:]}", match["link"]
 

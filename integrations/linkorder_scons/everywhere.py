@@ -59,7 +59,7 @@ def _toolchain(ours: hook.Hook, env: Any) -> dict[str, Any]:
     """The fields of a `linkorder.build.adapter.Toolchain`, and whether the project has opted in."""
     files = graph.built_files(env)
     answers = ours.ask(files)
-    compilers, flags = set(), set()
+    compilers, flags, link_flags = set(), set(), set()
     if any(answer["has_stages"] for answer in answers):  # Expanding them all takes time.
         for node in files.values():
             if language := graph.language_of(node):
@@ -67,9 +67,12 @@ def _toolchain(ours: hook.Hook, env: Any) -> dict[str, Any]:
                 compiler = "CC" if language == "C" else "CXX"
                 compilers.add(tuple(graph.expand(node, f"${shared}{compiler}")))
                 flags.update(graph.expand(node, f"${shared}{language}FLAGS ${shared}CCFLAGS"))
+            elif variable := graph.link_variable(node):
+                link_flags.update(graph.expand(node, f"${variable.removesuffix('COM')}FLAGS"))
     return {
         "compilers": sorted(compilers),
         "flags": sorted(flags),
+        "link_flags": sorted(link_flags),
         "cross": any(answer["cross"] for answer in answers),
         "elf": all(answer["elf"] for answer in answers),
         "opted_in": any(hook.CHOICE_VARIABLE in node.get_build_env() for node in files.values()),

@@ -77,6 +77,7 @@ class Hook:
         self._error: Exception | None = None
         self._flags: dict[str, list[str]] = {}
         self._launchers: dict[str, _Launcher] = {}
+        self._compile_launchers: dict[str, str] = {}
         self._train_alias: Node = None
         self._train_script = ""
         self.temporary: set[str] = set()
@@ -160,6 +161,8 @@ class Hook:
             self._add_flags(files[key].get_build_env())
             if graph.link_variable(files[key]):
                 self._edit_link_command(files[key])
+        for key, words in answer["compile_launchers"].items():
+            self._launch_compile(files[key], words)
         for key, target in answer["targets"].items():
             self._launch(files[key], target)
         # A train command may run any program of the build, by its path.
@@ -179,10 +182,8 @@ class Hook:
                 raise SCons.Errors.StopError(f"linkorder: {problem}.")
             print(f"linkorder: warning: {problem}", file=sys.stderr)
             return
-        words = [target["script"]]
         linker = " ".join(graph.expand(node, f"${variable.removesuffix('COM')}"))
-        if any(re.match(r"\w+=", text) for text in (link, linker)):
-            words.append("env")  # The shell reads NAME=VALUE only at the start of a command.
+        words = [target["script"], *_env_if_needed((link, linker))]
         generated = [file for file in map(node.fs.File, target["inputs"]) if file.has_builder()]
         self._launchers[node.abspath] = _Launcher(
             variable,
@@ -201,6 +202,18 @@ class Hook:
             env.NoCache(node)
         if is_training and not target["has_history"]:
             env.AlwaysBuild(node)
+
+    def _launch_compile(self, node: Node, words: list[str]) -> None:
+        def expand(target: Any, source: Any, env: Any, for_signature: bool) -> str:
+            return "" if for_signature else self._compile_launchers.get(_key(target), "")
+
+        env, name = node.get_build_env(), "LINKORDER_BEFORE_COMPILE"
+        shared = "SH" if getattr(node.attributes, "shared", False) else ""
+        compiler = shared + ("CC" if graph.language_of(node) == "C" else "CXX")
+        env[name] = expand
+        env[f"{compiler}COM"], text = commands.add_launcher(env[f"{compiler}COM"], name)
+        starts = (text, " ".join(graph.expand(node, f"${compiler}")))
+        self._compile_launchers[node.abspath] = commands.quote([*words, *_env_if_needed(starts)])
 
     def _edit_link_command(self, node: Node) -> str:
         """Returns the text of the link in the node's command, or nothing if it has none."""
@@ -246,6 +259,11 @@ class Hook:
             return variables
         passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
         return {**passed, **variables, "PATH": graph.search_path(target[0])}
+
+
+def _env_if_needed(starts: Sequence[str]) -> list[str]:
+    """The shell reads NAME=VALUE only at the start of a command, so not after a launcher."""
+    return ["env"] if any(re.match(r"\w+=", text) for text in starts) else []
 
 
 def _key(targets: Any) -> str:

@@ -41,6 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     answer = {
         "targets": {key: _describe(rules, one, Path(key)) for key, one in changes.targets.items()},
         "flags": changes.compile_flags | changes.link_flags,
+        "compile_launchers": changes.compile_launchers,
         "links": links,
         "training_needs": changes.training_needs,
         "train_script": str(rules.write_train_script()),

@@ -19,7 +19,7 @@ from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
 from linkorder.support.state import read_state, write_state
 
-STAGE_SETTINGS = ("pgo",)
+STAGE_SETTINGS = ("pgo", "lto", "blocks")
 
 _FORMAT = "0.3.0"
 
@@ -32,6 +32,10 @@ class StageFlags:
     """For the C and C++ of those targets, and of the static libraries inside them."""
     link: list[str] = field(default_factory=list)
     """For every link of the build, because other targets may use the same static libraries."""
+    compile_launcher: list[str] = field(default_factory=list)
+    """Words to put before each compile that has the flags, and before any compile cache."""
+    lto_link: list[str] = field(default_factory=list)
+    """For a target with LTO, whose link generates its code: link flags in place of `compile`."""
     result: str = ""
     """The file or folder that the stage made, and that the flags name."""
     digest: str = ""

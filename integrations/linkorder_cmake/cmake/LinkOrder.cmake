@@ -143,6 +143,14 @@ function(_linkorder_launch target launcher stamp)
   set_property(TARGET "${target}" APPEND PROPERTY LINK_DEPENDS "${launcher}" "${stamp}")
 endfunction()
 
+# Puts the words in ARGN before the target's compiles, and before a launcher that it has already.
+function(_linkorder_launch_compiles target)
+  foreach(language IN ITEMS C CXX)
+    get_property(own TARGET "${target}" PROPERTY ${language}_COMPILER_LAUNCHER)
+    set_property(TARGET "${target}" PROPERTY ${language}_COMPILER_LAUNCHER ${ARGN} ${own})
+  endforeach()
+endfunction()
+
 # `cmake --install` builds nothing. So after an interrupted `linkorder build`, it has to refuse until
 # a build has replaced the instrumented files. The temporary flags are a symbolic link, which dangles
 # in just that case (see linkorder/build/flags.py). This must be the project's first install rule.
