@@ -40,6 +40,8 @@ class Toolchain:
     """Every compile flag that any target has. It may include linkorder's own."""
     cross: bool = False
     elf: bool = True
+    link_flags: tuple[str, ...] = ()
+    """Every flag that any link has. The stages look here for the choice of linker."""
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkorder import __version__
-from linkorder.build.flags import STAGE_SETTINGS, current_flags, flag_sources, saved_flags
+from linkorder.build.flags import STAGE_SETTINGS, flag_sources
 from linkorder.build.graph import Graph, compiled_into, target_names
 from linkorder.build.platforms import Platform
+from linkorder.build.stages.assignment import assign_flags
 from linkorder.config import Settings, load_config
 from linkorder.link.history import STATE_FOLDER
 from linkorder.link.stamp import reconfigure_trigger, stamp_text
@@ -74,6 +75,8 @@ class Changes:
     """The links that go through the launcher. Their files have been written."""
     compile_flags: dict[str, list[str]]
     """To add to a node's flags for C and C++."""
+    compile_launchers: dict[str, list[str]]
+    """Words to put before a node's C and C++ compiles, and before a compile cache too."""
     link_flags: dict[str, list[str]]
     temporary: set[str]
     """The nodes that have flags which last only while `linkorder build` runs. See `flags.py`."""
@@ -107,18 +110,9 @@ class BuildRules:
 
         ordered = [key for key, target in targets.items() if target.ordered]
         compile_flags = {key: list(COMPILE_FLAGS) for key in compiled_into(graph, ordered)}
-        link_flags: dict[str, list[str]] = {}
-        temporary: set[str] = set()
-        saved = saved_flags(self.build)
-        for name, stage in current_flags(self.build).items():
-            links = [key for key, target in targets.items() if getattr(target.settings, name)]
-            compiles = list(compiled_into(graph, links))
-            for key in compiles:
-                compile_flags.setdefault(key, []).extend(stage.compile)
-            for key in target_names(graph) if links else ():
-                link_flags.setdefault(key, []).extend(stage.link)
-            if stage != saved.get(name):
-                temporary.update(compiles, links)
+        staged = assign_flags(self.build, graph, {k: one.settings for k, one in targets.items()})
+        for key, flags in staged.compile_flags.items():
+            compile_flags.setdefault(key, []).extend(flags)
 
         inputs = {self.config.path, reconfigure_trigger(self.state), *_installation_files()}
         inputs.update(path for target in targets.values() for path in target.inputs)
@@ -126,8 +120,9 @@ class BuildRules:
         return Changes(
             targets,
             compile_flags,
-            link_flags,
-            temporary,
+            staged.compile_launchers,
+            staged.link_flags,
+            staged.temporary,
             training_needs=[
                 key
                 for key, target in targets.items()

@@ -35,6 +35,10 @@ class Settings:
     )
     timeout: float = setting(3600.0, "Seconds that each training command may take.", minimum=0.001)
     pgo: bool = setting(False, "Let `linkorder build` apply the compiler's own PGO first.")
+    lto: bool = setting(False, "Let `linkorder build` apply ThinLTO, or GCC's LTO.")
+    blocks: bool = setting(
+        False, "Let `linkorder build` lay out the basic blocks of hot functions. It needs Clang."
+    )
     on_error: Literal["warn", "fail"] = setting(
         "warn", "When a target can't be ordered: link it plainly and say so, or stop the build."
     )
