@@ -1,6 +1,7 @@
 """Every status is true, in every build system, also after a build that was killed."""
 
 import os
+import shutil
 import signal
 import subprocess
 
@@ -49,8 +50,16 @@ def test_linkorder_build_relinks_whatever_is_not_ordered(site):
     assert site.rebuilt(site.linkorder_build) == {"app"}
     site.assert_app_works()
 
-    for path in (site.build / ".linkorder").rglob("*.json"):
-        path.write_text('{"version": [')
+    shutil.rmtree(next(site.build.glob(".linkorder/*/link.json")).parent)
+    problems = [
+        f.text for f in check_project(site.source, None, site.build) if f.level == "problem"
+    ]
+    assert problems == [f"it is not ordered: {app} was linked without linkorder"]
+    assert site.rebuilt(site.linkorder_build) == {"app"}
+
+    for path in (site.build / ".linkorder").rglob("*"):
+        if path.is_file() and not path.is_symlink():
+            path.write_text('{"version": [')
     assert "1 of 1 target ordered" in site.linkorder_build().stderr
 
     run("strip", app)

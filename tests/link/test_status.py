@@ -82,6 +82,19 @@ def test_a_binary_linked_without_linkorder_is_trained_by_its_own_symbols(tmp_pat
     assert api.order(tmp_path / "app", profile, algorithm="startup") == expected
 
 
+def test_failed_training_explains_a_link_only_until_another_has_its_own_reason(tmp_path):
+    objects = compile_all(tmp_path, SOURCES)
+    write(tmp_path, {"linkorder.yaml": "targets:\n  app: {train: 'false'}\n"})
+    later = {"LINKORDER_TRAIN_LATER": "1"}
+    link(tmp_path, "bfd", *objects, env=later)
+    with pytest.raises(api.LinkOrderError):
+        api.train(tmp_path)
+    link(tmp_path, "bfd", *objects, env=later)
+    assert status(tmp_path).reason.startswith("training failed: `false`")
+    link(tmp_path, "bfd", *objects, env={"LINKORDER_PLAIN": "1"})
+    assert "LINKORDER_PLAIN" in status(tmp_path).reason
+
+
 def test_a_copy_of_a_build_folder_is_not_judged_by_the_original(tmp_path):
     ordered_app(tmp_path / "first")
     shutil.copytree(tmp_path / "first", tmp_path / "second")

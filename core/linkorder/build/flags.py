@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from linkorder.config import Config
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
 from linkorder.support.state import read_state, write_state
@@ -22,6 +23,7 @@ from linkorder.support.state import read_state, write_state
 STAGE_SETTINGS = ("pgo", "lto", "blocks")
 
 _FORMAT = "0.3.0"
+_FAILURES_FILE = "failures.json"
 
 
 @dataclass(frozen=True)
@@ -32,22 +34,26 @@ class StageFlags:
     """For the C and C++ of those targets, and of the static libraries inside them."""
     link: list[str] = field(default_factory=list)
     """For every link of the build, because other targets may use the same static libraries."""
-    compile_launcher: list[str] = field(default_factory=list)
-    """Words to put before each compile that has the flags, and before any compile cache."""
     lto_link: list[str] = field(default_factory=list)
     """For a target with LTO, whose link generates its code: link flags in place of `compile`."""
     result: str = ""
     """The file or folder that the stage made, and that the flags name."""
     digest: str = ""
     """Of the result, to tell if it has been damaged."""
-    compiler: str = ""
-    """The version of the compiler that the flags are for."""
+    tools: str = ""
+    """The tools that the flags are for. With any others they might break the build."""
     inputs: str = ""
     """A digest of what the stage depended on. It is repeated when that changes."""
 
 
 Flags = dict[str, StageFlags]
 """By the name of each stage's setting, in the order of the stages."""
+
+
+def wanted_stages(config: Config) -> list[str]:
+    """The settings of the stages that some entry asks for."""
+    entries = config.targets.values()
+    return [name for name in STAGE_SETTINGS if any(getattr(entry, name) for entry in entries)]
 
 
 def stages_folder(build: Path) -> Path:
@@ -65,8 +71,8 @@ def temporary_flags_file(build: Path) -> Path:
 
 def current_flags(build: Path) -> Flags:
     """The flags to configure the build with now."""
-    temporary = temporary_flags_file(build)
-    return _read(temporary) if os.path.exists(temporary) else saved_flags(build)
+    temporary = _read(temporary_flags_file(build))
+    return saved_flags(build) if temporary is None else temporary
 
 
 def flag_sources(build: Path) -> list[Path]:
@@ -77,7 +83,7 @@ def flag_sources(build: Path) -> list[Path]:
 
 
 def saved_flags(build: Path) -> Flags:
-    return _read(saved_flags_file(build))
+    return _read(saved_flags_file(build)) or {}
 
 
 def save_flags(build: Path, flags: Flags) -> None:
@@ -85,6 +91,16 @@ def save_flags(build: Path, flags: Flags) -> None:
         saved_flags_file(build).unlink(missing_ok=True)
     elif flags != saved_flags(build):
         _write(saved_flags_file(build), flags)
+
+
+def stage_failures(build: Path) -> dict[str, str]:
+    """Why each stage that failed in the last `linkorder build` did so, by its setting."""
+    return read_state(stages_folder(build) / _FAILURES_FILE, _FORMAT) or {}
+
+
+def save_stage_failures(build: Path, failures: dict[str, str]) -> None:
+    if failures != stage_failures(build):
+        write_state(stages_folder(build) / _FAILURES_FILE, _FORMAT, failures)
 
 
 @contextmanager
@@ -109,10 +125,15 @@ def temporary_flags(build: Path, flags: Flags) -> Iterator[Path]:
         (folder / name).unlink(missing_ok=True)
 
 
-def _read(path: Path) -> Flags:
+def _read(path: Path) -> Flags | None:
     """A stage whose result has been deleted is left out, because compiles would fail on it."""
-    stages = {name: StageFlags(**own) for name, own in (read_state(path, _FORMAT) or {}).items()}
-    return {name: own for name, own in stages.items() if os.path.exists(own.result or path)}
+    fields = read_state(path, _FORMAT)
+    if fields is None:
+        return None
+    stages = {name: StageFlags(**own) for name, own in fields.items()}
+    return {
+        name: own for name, own in stages.items() if not own.result or Path(own.result).exists()
+    }
 
 
 def _write(path: Path, flags: Flags) -> None:

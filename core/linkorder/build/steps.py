@@ -5,15 +5,16 @@ import shlex
 import shutil
 
 from linkorder.build.adapter import Adapter, Project
+from linkorder.build.flags import saved_flags, stage_failures
 from linkorder.build.recordings import Recordings
 from linkorder.build.rules import BuildRules
 from linkorder.build.stages.sequence import TRAIN_LATER, build_with_stages
 from linkorder.build.stages.stage import Build
 from linkorder.config import Config
 from linkorder.errors import ConfigError, LinkOrderError, TrainingError
-from linkorder.link.history import HISTORY_FILE, read_link
+from linkorder.link.history import HISTORY_FILE, Outcome, read_link
 from linkorder.link.launcher import PLAIN_VARIABLE
-from linkorder.link.status import REPLACED, linked_targets, status_of
+from linkorder.link.status import REPLACED, has_kept_symbols, linked_targets, status_of
 from linkorder.recorder.training import train_targets
 from linkorder.support import messages
 
@@ -29,12 +30,12 @@ def build_project(adapter: Adapter, project: Project, *, retrain: bool = False) 
     stages = build_with_stages(build, retrain=retrain)
     recordings = Recordings(project.build, stages)
     has_trained = build.toolchain.cross or _train_and_relink(build, recordings, retrain)
-    ordered = _summarise(build)
+    statuses = _summarise(build)
     if stages.training_failed or not has_trained:
         raise TrainingError("training failed; its message is above")
-    if not ordered and _should_order(build.config):
-        raise LinkOrderError("no target was ordered")
-    if ordered:
+    if not os.environ.get(PLAIN_VARIABLE):
+        _check_ordered(build.config, statuses)
+    if any(status.ordered for status in statuses.values()):
         _name_next_step(build)
 
 
@@ -46,7 +47,8 @@ def _relink_what_is_not_ordered(rules: BuildRules) -> None:
         if link and os.path.exists(link.output):
             status, settings = status_of(link), rules.config.settings_for(link.target)
             is_left_alone = settings is None or settings.algorithm == "none"
-            if status.ordered or (is_left_alone and status.reason != REPLACED):
+            is_whole = status.ordered and has_kept_symbols(link)
+            if is_whole or (is_left_alone and status.reason != REPLACED):
                 good.add(link.target)
                 continue
             bad.add(link.target)
@@ -79,8 +81,8 @@ def _train_and_relink(build: Build, recordings: Recordings, retrain: bool) -> bo
     return succeeded
 
 
-def _summarise(build: Build) -> int:
-    """Prints the status of each target, and returns how many are ordered."""
+def _summarise(build: Build) -> dict[str, Outcome]:
+    """Prints the status of each target, and returns those of the ones to be ordered."""
     targets = linked_targets(build.project.build, build.config)
     statuses = {link.target: status_of(link) for link, own in targets if own.algorithm != "none"}
     ordered = sum(status.ordered for status in statuses.values())
@@ -89,12 +91,22 @@ def _summarise(build: Build) -> int:
         messages.say(f"  {target}: {status.summary().splitlines()[0]}")
     for entry in build.config.unlinked_entries(link.target for link, _ in targets):
         messages.say(f"  {entry}: the build linked no target for this entry")
-    return ordered
+    failures = stage_failures(build.project.build)
+    if applied := [name for name in saved_flags(build.project.build) if name not in failures]:
+        messages.say(f"  built with {', '.join(applied)}")
+    for name, failure in failures.items():
+        messages.say(f"  {name} failed: {failure.splitlines()[0]}")
+    return statuses
 
 
-def _should_order(config: Config) -> bool:
+def _check_ordered(config: Config, statuses: dict[str, Outcome]) -> None:
+    for target, status in statuses.items():
+        settings = config.settings_for(target)
+        if not status.ordered and settings and settings.on_error == "fail":
+            raise LinkOrderError(f"{target}: {status.reason}")
     has_entries = any(settings.algorithm != "none" for settings in config.targets.values())
-    return has_entries and not os.environ.get(PLAIN_VARIABLE)
+    if has_entries and not any(status.ordered for status in statuses.values()):
+        raise LinkOrderError("no target was ordered")
 
 
 def _name_next_step(build: Build) -> None:

@@ -29,18 +29,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from linkorder.cli.options import build_folder
-    from linkorder.doctor.project import check_project
+    from linkorder.doctor.project import check_project, unapplied_stages
     from linkorder.doctor.toolchain import check_toolchain
     from linkorder.report.terminal import open_console
 
     source = Path(arguments.source)
     if not os.path.isdir(source):
         raise UsageError(f"{source} is not a folder")
+    build = build_folder(arguments, source)
     console, problems, is_configured = open_console(), 0, False
     with tempfile.TemporaryDirectory() as scratch:
         for level, subject, text, fix in chain(
-            check_toolchain(Path(scratch)),
-            check_project(source, arguments.config, build_folder(arguments, source)),
+            check_toolchain(Path(scratch), unapplied_stages(source, arguments.config, build)),
+            check_project(source, arguments.config, build),
         ):
             console.print(f"{level:<8}", style=_STYLES[level], end="")
             lines = [*f"{subject}: {text}".splitlines(), *([f"fix: {fix}"] if fix else [])]

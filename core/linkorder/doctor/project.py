@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from linkorder.build.adapter import load_adapters
+from linkorder.build.flags import saved_flags, stage_failures, wanted_stages
 from linkorder.config import Config, Settings, find_config, load_config
 from linkorder.doctor import Finding
+from linkorder.doctor.binaries import find_binary, has_debug_information
 from linkorder.errors import ConfigError, LinkOrderError
 from linkorder.link.history import LastLink, history_files, read_link
 from linkorder.link.status import linked_targets, status_of
@@ -41,9 +43,35 @@ def check_project(source: Path, config_path: Path | None, build: Path) -> Iterat
     for entry in config.targets:
         links = [link for link in linked if config.entry_for(link.target) == entry]
         yield from _check_entry(config, entry, links)
-        if linked and not links and config.targets[entry].algorithm != "none":
+        if links or config.targets[entry].algorithm == "none":
+            continue
+        if binary := find_binary(build, entry):
+            yield _check_foreign_binary(config, entry, binary)
+        elif linked:
             fix = "check the entry's name, and build it"
             yield Finding("note", entry, f"nothing under {build} was linked for it", fix)
+    yield from _check_stages(config, build, is_built=bool(linked))
+
+
+def unapplied_stages(source: Path, config_path: Path | None, build: Path) -> set[str]:
+    """The stages that the YAML asks for, and that have no result in the build folder yet."""
+    try:
+        config = load_config(config_path or find_config(source))
+    except ConfigError:  # `check_project` reports it.
+        return set()
+    return set(wanted_stages(config)) - set(saved_flags(build))
+
+
+def _check_stages(config: Config, build: Path, is_built: bool) -> Iterator[Finding]:
+    failures, applied = stage_failures(build), saved_flags(build)
+    for name in wanted_stages(config):
+        if name in failures:
+            fix = "remove that cause, and run `linkorder build`"
+            yield Finding("problem", name, f"it failed in the last build: {failures[name]}", fix)
+        elif name in applied:
+            yield Finding("ok", name, f"{build} is configured with it")
+        elif is_built:
+            yield Finding("note", name, f"{build} is built without it", "run `linkorder build`")
 
 
 def _check_build_systems(source: Path) -> Iterator[Finding]:
@@ -98,11 +126,22 @@ def _check_file(entry: str, path: Path, binary: Path | None) -> Iterator[Finding
     yield from (Finding("note", entry, warning, f"see {path}") for warning in warnings)
 
 
+def _check_foreign_binary(config: Config, entry: str, binary: Path) -> Finding:
+    """It is no problem in a project that has yet to be trained, or in what may be a debug build."""
+    settings = config.settings_for(entry) or config.targets[entry]
+    is_problem = any(map(has_content, settings.files())) and not has_debug_information(binary)
+    text = f"it is not ordered: {binary} was linked without linkorder"
+    return Finding("problem" if is_problem else "note", entry, text, "run `linkorder build`")
+
+
 def _check_link(link: LastLink) -> Finding:
     outcome = status_of(link)
     if not outcome.ordered:
         fix = "remove that cause, and run `linkorder build`"
         return Finding("problem", link.target, f"it is {outcome.summary()}", fix)
+    if failure := link.training_failure():
+        text = f"it keeps its old profile, because training failed: {failure}"
+        return Finding("problem", link.target, text, "remove that cause, and run `linkorder train`")
     if outcome.match_share < STALE_BELOW:
         text = f"only {percent(outcome.match_share)} of {outcome.source} still matches"
         return Finding("note", link.target, text, "run `linkorder train`, and build again")

@@ -3,9 +3,10 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
+from linkorder.blocks.requirements import check_requirements
 from linkorder.build.compilers import identify
 from linkorder.build.platforms import platform_of, this_platform
 from linkorder.config import FILE_NAME, load_config
@@ -38,7 +39,8 @@ _LINKERS = {"bfd": "binutils", "gold": "binutils", "lld": "lld", "mold": "mold"}
 _OTHER_PROFILES = "or name a profile from perf or callgrind under `profile:`"
 
 
-def check_toolchain(scratch: Path) -> Iterator[Finding]:
+def check_toolchain(scratch: Path, needed_stages: Collection[str] = ()) -> Iterator[Finding]:
+    """A stage that can't run is only a note, unless its setting is among `needed_stages`."""
     if not this_platform().elf:
         yield Finding("problem", "platform", "its programs aren't ELF", "build on or for Linux")
         return
@@ -50,7 +52,7 @@ def check_toolchain(scratch: Path) -> Iterator[Finding]:
     if compiler:
         yield from _check_linkers(compiler, scratch)
         yield _check_recorder(compiler, scratch)
-        yield _check_pgo(compiler)
+        yield from _check_stages(compiler, needed_stages)
     if not shutil.which("c++filt"):
         yield Finding("note", "c++filt", "not found, so names stay mangled", "install binutils")
 
@@ -80,7 +82,7 @@ def _check_linkers(compiler: tuple[str, ...], scratch: Path) -> Iterator[Finding
     try:
         default = _link_ordered(compiler, scratch)
         yield Finding("ok", "linker", f"{default}, the default, follows an order")
-    except (LinkOrderError, ValueError) as error:
+    except LinkOrderError as error:
         default = ""
         fix = "install the C library's development files, and one of GNU ld, gold, lld and mold"
         yield Finding("problem", "linker", str(error), f"{fix}; check LDFLAGS")
@@ -90,13 +92,12 @@ def _check_linkers(compiler: tuple[str, ...], scratch: Path) -> Iterator[Finding
             try:
                 if (linker := _link_ordered(compiler, scratch, option)) != default:
                     yield Finding("ok", "linker", f"{linker}, with {option}, follows an order")
-            except (LinkOrderError, ValueError) as error:
+            except LinkOrderError as error:
                 yield Finding("note", "linker", f"{option}: {error}", f"update {package} to use it")
 
 
 def _link_command(compiler: tuple[str, ...], *options: str) -> list[str]:
-    flags = shlex.split(os.environ.get("LDFLAGS", ""))
-    return [*compiler, *flags, *options, "probe.c.o", "-o", "probe"]
+    return [*compiler, *_flags_in("LDFLAGS"), *options, "probe.c.o", "-o", "probe"]
 
 
 def _probe_history(scratch: Path, command: list[str]) -> LastLink:
@@ -126,10 +127,28 @@ def _check_recorder(compiler: tuple[str, ...], scratch: Path) -> Finding:
     return Finding("ok", "recorder", "it recorded a test program")
 
 
-def _check_pgo(compiler: tuple[str, ...]) -> Finding:
+def _check_stages(command: tuple[str, ...], needed: Collection[str]) -> Iterator[Finding]:
+    compiler = identify([command])
+    checks: list[tuple[str, str, Callable[[], None]]] = [
+        ("PGO", "pgo", compiler.check_pgo),
+        ("LTO", "lto", lambda: compiler.check_lto(_flags_in("LDFLAGS"))),
+        ("blocks", "blocks", lambda: check_requirements(command, _flags_in("CFLAGS"))),
+    ]
+    for subject, setting, check in checks:
+        try:
+            check()
+        except LinkOrderError as error:
+            if setting in needed:
+                fix = f"see to that, or remove `{setting}: true`; CC names the compiler to check"
+                yield Finding("problem", subject, str(error), fix)
+            else:
+                yield Finding("note", subject, str(error), f"only `{setting}: true` needs one")
+        else:
+            yield Finding("ok", subject, f"`{setting}: true` has its tools")
+
+
+def _flags_in(variable: str) -> list[str]:
     try:
-        identify([compiler]).check_pgo()
-    except LinkOrderError as error:
-        text, _, fix = str(error).partition("; ")
-        return Finding("note", "PGO", text, f"for `pgo: true`, {fix}")
-    return Finding("ok", "PGO", "`pgo: true` has its tools")
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise LinkOrderError(f"{variable}: {error}") from None

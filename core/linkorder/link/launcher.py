@@ -38,6 +38,7 @@ _NOT_ELF = "its output isn't an ELF file"
 _ALGORITHM_NONE = "it has `algorithm: none`"
 _PLAIN = f"it was linked under {PLAIN_VARIABLE}"
 _TRAINED_LATER = "it was linked before it had a profile"
+_NO_PROFILE_YET = "it has no profile yet; run `linkorder train`, then build again"
 _UNSURPRISING = (_ALGORITHM_NONE, _PLAIN, _TRAINED_LATER, TEMPORARY)
 """Reasons for a plain link that the user or `linkorder build` asked for. They aren't printed."""
 
@@ -66,6 +67,8 @@ class Link:
         cross: bool,
         stamp: Path | None = None,
     ) -> None:
+        if settings.blocks:
+            words, command = _with_current_block_layout(words, command)
         self.target, self.config, self.settings, self.cross = target, config, settings, cross
         self.stamp = stamp
         self.words = words
@@ -92,6 +95,8 @@ def run_link(link: Link) -> int:
     """Links the target, and returns the exit status for the build."""
     check_not_an_input(link.output, [link.config.path, *link.settings.files()])
     _check_still_wanted()
+    if _is_in_use_by_its_training(link):
+        return 0
     if reason := _reason_not_to_order(link):
         return _link_plainly(link, reason)
     try:
@@ -125,6 +130,22 @@ def profile_files(config: Config, target: str, settings: Settings | None = None)
     return files
 
 
+def _with_current_block_layout(
+    words: list[str], command: LinkCommand
+) -> tuple[list[str], LinkCommand]:
+    """Under LTO the link lays the blocks out, and has to leave out functions that were edited."""
+    if not any("basic-block-sections=" in word for word in command.words):
+        return words, command
+    from linkorder.blocks.ageing import with_current_layout
+
+    try:
+        words = with_current_layout(words)
+    except Exception as error:  # The command as it stands is safe: it lays nothing out.
+        messages.trace(error)
+        messages.warn(f"{command.output.name}: its blocks aren't laid out: {_describe(error)}")
+    return words, LinkCommand.parse(words)
+
+
 def _check_still_wanted() -> None:
     """Stops a build tool that outlives a killed `linkorder build` from linking instrumented code.
 
@@ -133,6 +154,18 @@ def _check_still_wanted() -> None:
     flags = os.environ.get(TEMPORARY_VARIABLE)
     if flags and not os.path.exists(flags):
         raise LinkOrderError("the `linkorder build` that started this build has ended")
+
+
+def _is_in_use_by_its_training(link: Link) -> bool:
+    """Whether a `train` command such as `make check` has come to link the program that it trains.
+
+    That program is up to date. It is only dated 1970, for the time of its training.
+    """
+    if not (_is_untrained(link) and link.output.exists() and link.output.stat().st_mtime_ns == 0):
+        return False
+    from linkorder.recorder.training import is_being_trained
+
+    return is_being_trained(link.history)
 
 
 def _reason_not_to_order(link: Link) -> str | None:
@@ -148,12 +181,18 @@ def _reason_not_to_order(link: Link) -> str | None:
         if link.command.values_of(option):
             return f"the link has its own --{option}"
     if _is_untrained(link) and not link.cross:
-        from linkorder.recorder.training import needs_other_targets
+        from linkorder.recorder.training import (
+            is_being_trained,
+            is_inside_workload,
+            needs_other_targets,
+        )
 
         if os.environ.get(TRAIN_LATER_VARIABLE):
             return _TRAINED_LATER
         if link.command.is_shared or needs_other_targets(link.settings):
-            return "it has no profile yet; run `linkorder train`, then build again"
+            return _NO_PROFILE_YET
+        if is_inside_workload() or is_being_trained(link.history):  # It would never end.
+            return _NO_PROFILE_YET
     return None
 
 
@@ -212,9 +251,7 @@ def _fall_back(link: Link, error: Exception) -> int:
         _note_plain_link(link, _NOT_ELF)
         messages.say(f"{link.target}: not ordered: {_NOT_ELF}")
         return 0
-    reason = str(error)
-    if not isinstance(error, LinkOrderError | OSError):
-        reason = f"internal error: {error!r}; {messages.VERBOSE_VARIABLE}=1 shows where"
+    reason = _describe(error)
     is_retraining = bool(link.settings.train and os.environ.get(RETRAIN_VARIABLE))
     if link.settings.on_error == "fail" and not is_retraining:
         link.output.unlink()
@@ -222,6 +259,12 @@ def _fall_back(link: Link, error: Exception) -> int:
     _note_plain_link(link, reason)
     messages.warn(f"{link.target}: not ordered: {reason}")
     return 0
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, LinkOrderError | OSError):
+        return str(error)
+    return f"internal error: {error!r}; {messages.VERBOSE_VARIABLE}=1 shows where"
 
 
 def _note_plain_link(link: Link, reason: str) -> None:
@@ -260,6 +303,8 @@ def _keep_symbols(link: Link, binary: Path) -> None:
 def _save_history(link: Link, outcome: Outcome, binary: Path) -> None:
     code = code_digest_of(binary) if _is_elf(binary) else None
     replace(link.history, outcome=outcome, code=code).save()
+    if outcome.reason not in (_TRAINED_LATER, _NO_PROFILE_YET):
+        link.history.note_training(None)  # An earlier failure no longer explains anything.
 
 
 def _is_elf(path: Path) -> bool:

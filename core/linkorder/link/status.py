@@ -55,8 +55,16 @@ def symbols_of(link: LastLink) -> Path:
     reason = status_of(link).reason
     if reason == TEMPORARY:
         raise LinkOrderError(f"{link.output} can't be used: {reason}")
-    is_kept = reason != REPLACED and os.path.exists(link.symbols)
+    is_kept = reason != REPLACED and has_kept_symbols(link)
     return Path(link.symbols if is_kept else link.output)
+
+
+def has_kept_symbols(link: LastLink) -> bool:
+    """False if the link kept no copy with symbols, or if that has been deleted or damaged."""
+    try:
+        return bool(ElfFile.open(Path(link.symbols)).symbol_names)
+    except (InputError, FileNotFoundError):
+        return False
 
 
 def linked_targets(build: Path, config: Config) -> list[tuple[LastLink, Settings]]:

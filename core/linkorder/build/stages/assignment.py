@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from linkorder.blocks.flags import COMPILER_LAUNCHER
 from linkorder.build.flags import current_flags, saved_flags
 from linkorder.build.graph import Graph, compiled_into, target_names
 from linkorder.config import Settings
@@ -35,8 +36,8 @@ def assign_flags(build: Path, graph: Graph, targets: Mapping[str, Settings]) -> 
 
         for key in sorted(compiles):
             assigned.compile_flags.setdefault(key, []).extend(stage.compile)
-            if stage.compile_launcher:
-                assigned.compile_launchers[key] = stage.compile_launcher
+            if name == "blocks":
+                assigned.compile_launchers[key] = list(COMPILER_LAUNCHER)
         for key in target_names(graph):
             flags = list(stage.link)
             if key in links and (key in with_lto or not stage.compile):

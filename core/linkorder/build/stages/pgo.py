@@ -6,13 +6,12 @@ merged profile is named after its content. A new one therefore changes every com
 no build system or compile cache can miss it.
 """
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from linkorder.build.flags import Flags, StageFlags
-from linkorder.build.stages.stage import MeasuringStage, digest_of, files_in, run_training
+from linkorder.build.stages.stage import MeasuringStage, digest_of, files_in, remove, run_training
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
 from linkorder.recorder.workload import Runner
@@ -54,7 +53,7 @@ class Pgo(MeasuringStage):
         instrument = self.build.compiler.instrument_flags(counts)
         with self.temporary_build({self.setting: StageFlags(instrument, instrument)}) as variables:
             self.say("training")
-            _remove(counts)  # The build may have run instrumented tools.
+            remove(counts)  # The build may have run instrumented tools.
             environment = {**variables, "LLVM_PROFILE_FILE": str(counts / "%m.profraw")}
             for workload in self.workloads():
                 run_training(Runner(workload, environment))
@@ -64,7 +63,7 @@ class Pgo(MeasuringStage):
         yield StageFlags(use, use, result=str(profile))
         for path in self.folder.iterdir():
             if path != profile:
-                _remove(path)
+                remove(path)
 
     def _merge(self, counts: Path) -> Path:
         """Turns the counts into a profile, and returns its path."""
@@ -74,18 +73,11 @@ class Pgo(MeasuringStage):
                 "returning from main or calling exit"
             )
         merged = self.folder / "merged"
-        _remove(merged)
+        remove(merged)
         self.build.compiler.merge(counts, merged)
         digest = digest_of(merged)
         profile = self.folder / f"profile-{digest}"
         if digest_of(profile) != digest:
-            _remove(profile)
+            remove(profile)
             merged.rename(profile)
         return profile
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """Runs the stages that are due, and builds the project with their flags.
 
 A stage that fails follows `on_error`. With `warn` the build goes on, with the stage's last result
-if there is one that the compiler can still use.
+if there is one that suits the present compiler and linker.
 """
 
 import hashlib
@@ -12,16 +12,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from linkorder.build.flags import Flags, save_flags, saved_flags, temporary_flags_file
+from linkorder.build.flags import (
+    Flags,
+    save_flags,
+    save_stage_failures,
+    saved_flags,
+    temporary_flags_file,
+)
+from linkorder.build.stages.blocks import Blocks
+from linkorder.build.stages.lto import Lto
 from linkorder.build.stages.pgo import Pgo
-from linkorder.build.stages.stage import Build, Stage, digest_of
+from linkorder.build.stages.stage import Build, MeasuringStage, Stage, digest_of, remove
 from linkorder.errors import ConfigError, LinkOrderError, TrainingError
 from linkorder.link.history import read_history
 from linkorder.link.launcher import RETRAIN_VARIABLE, TRAIN_LATER_VARIABLE
 from linkorder.link.status import TEMPORARY, status_of
 from linkorder.support import messages
 
-STAGES: tuple[type[Stage], ...] = (Pgo,)
+STAGES: tuple[type[Stage], ...] = (Pgo, Lto, Blocks)
 """In the order in which they run. Each works on the code that those before it produce."""
 
 TRAIN_LATER = {TRAIN_LATER_VARIABLE: "1"}
@@ -39,10 +47,12 @@ class Result(NamedTuple):
 def build_with_stages(build: Build, *, retrain: bool) -> Result:
     try:
         result = _Sequence(build, retrain).run()
-    except BaseException:
+    finally:
         _delete_temporary_binaries(build.project.build)
-        raise
     temporary_flags_file(build.project.build).unlink(missing_ok=True)
+    for kind in STAGES:
+        if kind.setting not in result.flags:
+            remove(kind(build).folder)
     return result
 
 
@@ -53,18 +63,19 @@ class _Sequence:
         """The flags that the build system has been given. None stands for temporary ones."""
         self._last: Flags = {}
         """The results of earlier runs that can still be used."""
-        self._failed: list[Stage] = []
+        self._failures: dict[str, str] = {}
         self._training_failed = False
 
     def run(self) -> Result:
         stages = [stage for kind in STAGES if (stage := kind(self._build)).is_wanted()]
+        save_stage_failures(self._folder, {})
         self._check(stages)
         save_flags(self._folder, self._last)
         repeated: list[Stage] = []
         flags: Flags = {}
         with self._allowing_failure(repeated), ExitStack() as running:
             for stage in stages:
-                if stage not in self._failed and self._is_due(stage, flags):
+                if stage.setting not in self._failures and self._is_due(stage, flags):
                     with self._allowing_failure([stage]):
                         flags |= self._run_stage(stage, flags, running)
                         repeated.append(stage)
@@ -79,29 +90,34 @@ class _Sequence:
 
     def _check(self, stages: list[Stage]) -> None:
         """Finds the results that are still usable, and the stages that can't run."""
-        saved, is_due = saved_flags(self._folder), False
+        saved = saved_flags(self._folder)
+        due: list[str] = []
         for stage in stages:
             with self._allowing_failure([stage]):
                 earlier, own = dict(self._last), saved.get(stage.setting)
-                is_intact = own and (not own.result or digest_of(Path(own.result)) == own.digest)
-                if own and is_intact and own.compiler == self._build.compiler.version:
+                if own and own.result and digest_of(Path(own.result)) != own.digest:
+                    remove(Path(own.result))  # It is damaged, and its name may be used again.
+                elif own and own.tools == stage.tools():
                     self._last[stage.setting] = own
                 # A stage that runs may change the inputs of all that follow it.
-                is_due = is_due or self._is_due(stage, earlier)
-                if is_due:
+                if due or self._is_due(stage, earlier):
                     stage.check()
+                    due.append(stage.setting)
+        if len(due) > 1:
+            messages.say(f"stages to run: {_listed(due)}")
 
     def _is_due(self, stage: Stage, earlier: Flags) -> bool:
         last = self._last.get(stage.setting)
         return self._retrain or not last or last.inputs != _inputs_digest(stage, earlier)
 
     def _run_stage(self, stage: Stage, earlier: Flags, running: ExitStack) -> Flags:
-        self._configured = None
+        if isinstance(stage, MeasuringStage):
+            self._configured = None
         own = running.enter_context(stage.run(earlier))
         own = replace(
             own,
             digest=digest_of(Path(own.result)) if own.result else "",
-            compiler=self._build.compiler.version,
+            tools=stage.tools(),
             inputs=_inputs_digest(stage, earlier),
         )
         # Saved at once, so that it isn't lost if a later stage is interrupted.
@@ -127,6 +143,8 @@ class _Sequence:
         except LinkOrderError as error:
             if isinstance(error, ConfigError | _Stop) or not stages:
                 raise
+            self._failures |= {stage.setting: str(error) for stage in stages}
+            save_stage_failures(self._folder, self._failures)
             names = _listed([stage.setting for stage in stages])
             entries = [settings for stage in stages for settings in stage.entries.values()]
             if any(settings.on_error == "fail" for settings in entries):
@@ -135,7 +153,6 @@ class _Sequence:
             has_last = all(stage.setting in self._last for stage in stages)
             how = f"with the last result of {names}" if has_last else f"without {names}"
             messages.warn(f"building {how}: {error}")
-            self._failed += stages
             self._training_failed |= isinstance(error, TrainingError)
 
 

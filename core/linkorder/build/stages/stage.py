@@ -1,6 +1,7 @@
 """What a stage implements, and the build that it works on."""
 
 import hashlib
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from linkorder.build.adapter import Adapter, Project, Toolchain
-from linkorder.build.compilers import Compiler
+from linkorder.build.compilers import Compiler, linker_choice
 from linkorder.build.flags import Flags, StageFlags, stages_folder, temporary_flags
 from linkorder.config import Config, Settings
 from linkorder.errors import ConfigError, LinkOrderError, TrainingError
@@ -37,6 +38,11 @@ class Build:
         return self.adapter.identify_compiler(self.toolchain)
 
     @property
+    def linker(self) -> str:
+        """The flags that choose the linker, if there are any."""
+        return " ".join(linker_choice(self.toolchain.link_flags))
+
+    @property
     def optimisation_levels(self) -> list[str]:
         return sorted({flag for flag in self.toolchain.flags if flag.startswith("-O")})
 
@@ -61,12 +67,16 @@ class Stage(ABC):
     def check(self) -> None:
         """Raises quickly if the stage can't succeed. All checks come before the first build."""
 
+    def tools(self) -> str:
+        """Names the tools that the stage's flags would be for."""
+        return self.build.compiler.version
+
     @abstractmethod
     def inputs(self, earlier: Flags) -> object:
-        """Plain values that change whenever the stage's last result becomes useless.
+        """Plain values that change whenever the stage has to be repeated with the same tools.
 
-        `earlier` has the flags of the stages before this one. The compiler's version is always
-        an input. The source code never is, because a result stays safe to use after an edit.
+        `earlier` has the flags of the stages before this one. The source code is never an input,
+        because a result stays safe to use after an edit.
         """
 
     @abstractmethod
@@ -145,6 +155,13 @@ def digest_of(path: Path) -> str:
 def files_in(path: Path) -> list[Path]:
     """The files under a folder, or the file itself."""
     return [path] if path.is_file() else sorted(filter(Path.is_file, path.rglob("*")))
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _commands(settings: Settings) -> object:
