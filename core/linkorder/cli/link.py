@@ -45,8 +45,21 @@ def run(arguments: argparse.Namespace) -> int:
 
     from linkorder.link.history import STATE_FOLDER
     from linkorder.link.launcher import Link, run_link
+    from linkorder.link.pipes import capturing_pipes
 
     state_root = Path(os.path.abspath(arguments.state_dir or command.output.parent / STATE_FOLDER))
-    return run_link(
-        Link(target, config, settings, words, command, state_root, arguments.cross, arguments.stamp)
-    )
+    with capturing_pipes(command) as captured:
+        if captured != command:  # It names our copy of a named pipe.
+            words, command = list(captured.words), captured
+        return run_link(
+            Link(
+                target,
+                config,
+                settings,
+                words,
+                command,
+                state_root,
+                arguments.cross,
+                arguments.stamp,
+            )
+        )
