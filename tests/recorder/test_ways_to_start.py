@@ -67,6 +67,11 @@ def test_through_the_loader_or_as_a_changed_copy(tmp_path, compiler, script):
     assert "main" in names(assert_unchanged(app, *in_folder(app, script)))
 
 
+def test_ldd_lists_only_the_programs_own_libraries(tmp_path):
+    app = build(tmp_path, SHOWS_ITSELF)
+    assert_unchanged(app, *in_folder(app, "./app; ldd app | cut -d '(' -f 1"))
+
+
 def test_a_static_program_that_reads_itself_gets_the_original(tmp_path):
     source = """#include <sys/stat.h>
     #include <stdio.h>

@@ -6,7 +6,8 @@
 
 Recorder *recorders;
 size_t recorder_count;
-char **main_arguments;
+uintptr_t main_stack;
+uint32_t command_hash;
 StaticCopy static_copy;
 
 /* The start of glibc's `struct dl_phdr_info`. */
@@ -59,6 +60,14 @@ static int attach_at_start(const Module *module, size_t size, void *unused) {
   return 0;
 }
 
+/* Done at once, because the program may overwrite its arguments before it loads a library. */
+static void note_arguments(char **arguments) {
+  main_stack = (uintptr_t)arguments;
+  for (char **word = arguments; *word; word++)
+    for (char *letter = *word; *letter; letter++)
+      if (*letter < '0' || *letter > '9') command_hash = command_hash * 33 + *letter;
+}
+
 /* `paths` is separated by colons. */
 static void open_logs(const char *paths) {
   size_t most = 1;
@@ -77,7 +86,7 @@ static void open_logs(const char *paths) {
 
 __attribute__((constructor)) static void start(int count, char **arguments, char **variables) {
   if (!has_glibc()) return; /* musl preloads the runtime too, but passes it no arguments. */
-  main_arguments = arguments;
+  note_arguments(arguments);
   const char *paths = take_log_paths(variables);
   if (paths) open_logs(paths);
   if (!recorder_count || !(for_each_module = glibc_function("dl_iterate_phdr"))) return;
@@ -123,7 +132,7 @@ EXPORTED const char *__asan_default_options(void) { return "verify_asan_link_ord
 /* The copy's first code calls this, and then jumps to the entry point that it returns. */
 __attribute__((used)) uintptr_t attach_to_copy(char **stack) {
   uintptr_t load_bias = (uintptr_t)&static_copy - static_copy.own_address;
-  main_arguments = stack + 1;
+  note_arguments(stack + 1);
   open_logs(static_copy.log_path);
   if (recorder_count) {
     replace_unwind_lookup(load_bias);

@@ -9,6 +9,7 @@
 #define LOGS "LINKORDER_RECORDING="
 #define APPENDED_LOGS "LINKORDER_RECORDING_APPENDED="
 #define PRELOAD "LD_PRELOAD="
+#define LISTS_LIBRARIES "LD_TRACE_LOADED_OBJECTS="
 
 enum { MAX_VARIABLES = 2048, MAX_PRELOAD = 8192 }; /* The new environment is built on the stack. */
 
@@ -53,25 +54,42 @@ static bool can_reach(const Header *header) {
          SYSCALL(faccessat, CURRENT_FOLDER, runtime, FOR_READING) == 0;
 }
 
+/* Copies a list of libraries, but for the runtime. Returns the place of the terminator. */
+static char *write_without_runtime(char *place, const char *libraries) {
+  while (*libraries) {
+    const char *rest = after_prefix(libraries, runtime);
+    if (rest) libraries = rest;
+    else *place++ = *libraries++;
+  }
+  *place = 0;
+  return place;
+}
+
 static long exec_with_variables(const char *path, char *const *arguments, char *const *variables) {
   const char *preload = find_variable(variables, PRELOAD);
-  bool is_preloaded = preload && contains(preload, "/linkorder-recorder-");
   if (!preload) preload = "";
+  bool is_preloaded = contains(preload, "/linkorder-recorder-");
+  /* Where the runtime can't be read the loader would complain, and `ldd` would list it. */
+  bool is_wanted = can_reach(recorders->log.header) && !find_variable(variables, LISTS_LIBRARIES);
+  bool is_right = is_wanted ? is_preloaded && find_variable(variables, LOGS) : !is_preloaded;
   size_t count = count_variables(variables);
   size_t preload_size = sizeof PRELOAD + text_length(preload) + 1 + text_length(runtime);
-  if ((is_preloaded && find_variable(variables, LOGS)) || count > MAX_VARIABLES ||
-      preload_size > MAX_PRELOAD || !can_reach(recorders->log.header))
+  if (is_right || count > MAX_VARIABLES || preload_size > MAX_PRELOAD)
     return SYSCALL(execve, path, arguments, variables);
 
-  char new_preload[preload_size];
-  char *end = write_text(write_text(new_preload, PRELOAD), preload);
-  if (!is_preloaded) write_text(write_text(end, ":"), runtime);
-  char *extended[count + 3];
-  memcpy(extended, variables, count * sizeof *variables);
-  extended[count] = new_preload;
-  extended[count + 1] = appended_logs;
-  extended[count + 2] = NULL;
-  return SYSCALL(execve, path, arguments, extended);
+  char new_preload[preload_size], *changed[count + 3];
+  char *end = write_without_runtime(write_text(new_preload, PRELOAD), preload);
+  memcpy(changed, variables, count * sizeof *variables);
+  if (is_wanted) {
+    write_text(write_text(end, ":"), runtime);
+    changed[count++] = new_preload;
+    changed[count++] = appended_logs;
+  } else {
+    for (size_t index = 0; index < count; index++)
+      if (after_prefix(changed[index], PRELOAD)) changed[index] = new_preload;
+  }
+  changed[count] = NULL;
+  return SYSCALL(execve, path, arguments, changed);
 }
 
 static long exec_recorded(const char *path, char *const *arguments, char *const *variables) {

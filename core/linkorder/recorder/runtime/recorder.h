@@ -126,7 +126,8 @@ typedef struct {
 extern StaticCopy static_copy;
 extern Recorder *recorders;
 extern size_t recorder_count;
-extern char **main_arguments; /* They lie at the top of the main stack. */
+extern uintptr_t main_stack;
+extern uint32_t command_hash; /* Of the process's arguments, without their digits. */
 
 /* windows.c */
 void start_recording(Recorder *recorder);

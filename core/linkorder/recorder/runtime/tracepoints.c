@@ -15,7 +15,7 @@ static bool is_clear_of(uintptr_t place, size_t size, uintptr_t start, size_t le
    puts its shadow memory at a fixed place. */
 static bool is_spare(uintptr_t place, size_t size) {
   return (intptr_t)place >= MEBIBYTE && is_clear_of(place, size, heap_end, HEAP_ROOM) &&
-         is_clear_of(place, size, (uintptr_t)main_arguments - stack_room, stack_room) &&
+         is_clear_of(place, size, main_stack - stack_room, stack_room) &&
          is_clear_of(place, size, 0x7fff0000, 1ul << 32);
 }
 

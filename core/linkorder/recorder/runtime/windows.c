@@ -117,15 +117,6 @@ static uint32_t close_window(Recorder *recorder) {
   return pauses ? begin_pause(recorder, until) : open_window(recorder, now);
 }
 
-/* Whether no earlier process had these arguments. Numbers in them don't count. */
-static bool is_new_command(Header *header) {
-  uint32_t hash = 0;
-  for (char **word = main_arguments; *word; word++)
-    for (char *letter = *word; *letter; letter++)
-      if (*letter < '0' || *letter > '9') hash = hash * 33 + *letter;
-  return !SWAP(header->seen_commands[hash % COMMAND_SLOTS], true);
-}
-
 /* Installing all tracepoints can cost as much as a short process does. So once the spare time is
    gone, a process gets them only when nothing is owed, and then has the whole credit to run on.
    Any other starts with a pause and a few sentinels, which install the rest if it lives long. */
@@ -144,7 +135,8 @@ static uint32_t begin_process(Recorder *recorder) {
     return begin_pause(recorder, windows->wake_at);
   if (is_forked) return credit_from > now ? begin_pause(recorder, credit_from) : READY;
 
-  bool has_spare = LOAD(header->spare) > (is_new_command(header) ? -header->reserve : 0);
+  bool is_new_command = !SWAP(header->seen_commands[command_hash % COMMAND_SLOTS], true);
+  bool has_spare = LOAD(header->spare) > (is_new_command ? -header->reserve : 0);
   if (has_spare || paid_until <= now) return install(recorder, has_spare) ? READY : STOPPED;
   if (!install_sampled_tracepoints(recorder)) return STOPPED;
   return begin_pause(recorder, larger(credit_from, now) + SECOND);
