@@ -153,8 +153,8 @@ def test_a_program_out_of_reach_is_not_said_to_have_never_run(tmp_path, linkage)
     message = record(app, "unshare", "--user", "./app", status=1).stderr
     assert "`unshare --user ./app` recorded nothing" in message
     assert "never ran" not in message
-    message = record(app, "sh", "-c", "./app; unshare --user ./app").stderr
-    assert "1 of its processes went unrecorded" in message
+    message = record(app, "sh", "-c", "./app; unshare --user sh -c ./app").stderr
+    assert "warning: app: some programs started as another user or in another namespace" in message
 
 
 @pytest.fixture

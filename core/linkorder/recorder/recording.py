@@ -5,6 +5,7 @@ Open a `recording` for each binary. Start each command as `recorded_command` giv
 recordings. At the end, take each one's `profile`.
 """
 
+import errno
 import os
 import platform
 import shlex
@@ -91,13 +92,18 @@ class Recording:
             messages.warn(f"{name}: `{command}` recorded nothing: {self._how_unseen()}")
         for command in self._idle_commands:
             messages.say(f"{name}: `{command}` recorded nothing, since it didn't use {name}")
-        if log["missed"] and not self._unseen_commands:
+        if log["escaped"] and not self._unseen_commands:
             messages.warn(
-                f"{name}: {log['missed']:,} of its processes went unrecorded; they ran as another "
-                "user or in another namespace, or started after many short ones in one command"
+                f"{name}: some programs started as another user or in another namespace, "
+                "where nothing is recorded"
+            )
+        if log["missed"]:
+            messages.warn(
+                f"{name}: {log['missed']:,} of its long processes went unrecorded, after many "
+                "short ones; give them a command of their own"
             )
         if log["error"]:
-            messages.warn(f"{name}: some of its processes went unrecorded: {self._patch_error()}")
+            messages.warn(f"{name}: some of its processes went unrecorded: {self._process_error()}")
         if log["event_count"] > log["event_capacity"]:
             messages.warn(f"{name}: the log filled up before the run ended")
         if unwatched := log["unwatched"]:
@@ -111,7 +117,7 @@ class Recording:
     def _why_empty(self) -> LinkOrderError:
         path = self.binary.path
         if self.log["error"]:
-            return CannotRecord(path, self._patch_error())
+            return CannotRecord(path, self._process_error())
         if self.log["unwatched"] == len(self.binary.offsets):
             return CannotRecord(path, "there is no free memory near its code")
         if self.log["process_count"]:
@@ -125,7 +131,9 @@ class Recording:
             )
         return NothingRecorded(f"{path} never ran")
 
-    def _patch_error(self) -> str:
+    def _process_error(self) -> str:
+        if self.log["error"] == errno.ENOMEM:
+            return "its memory limit leaves no room for the recorder"
         cause = os.strerror(self.log["error"])
         return f"this system doesn't let it change its own code ({cause})"
 

@@ -47,10 +47,10 @@ const char *take_log_paths(char **variables) {
   return paths ? paths : appended;
 }
 
-/* False once the process has become another user's, or has entered another namespace. */
+/* False once recording is over, or the process is another user's or in another namespace. */
 static bool can_reach(const Header *header) {
   enum { FOR_READING = 4 };
-  return SYSCALL(faccessat, CURRENT_FOLDER, header->path, FOR_READING) == 0 &&
+  return !header->finished && SYSCALL(faccessat, CURRENT_FOLDER, header->path, FOR_READING) == 0 &&
          SYSCALL(faccessat, CURRENT_FOLDER, runtime, FOR_READING) == 0;
 }
 
@@ -65,12 +65,12 @@ static char *write_without_runtime(char *place, const char *libraries) {
   return place;
 }
 
-static long exec_with_variables(const char *path, char *const *arguments, char *const *variables) {
+/* Adds the runtime to the environment, or takes it out, as `is_wanted` says. */
+static long exec_with_variables(const char *path, char *const *arguments, char *const *variables,
+                                bool is_wanted) {
   const char *preload = find_variable(variables, PRELOAD);
   if (!preload) preload = "";
   bool is_preloaded = contains(preload, "/linkorder-recorder-");
-  /* Where the runtime can't be read the loader would complain, and `ldd` would list it. */
-  bool is_wanted = can_reach(recorders->log.header) && !find_variable(variables, LISTS_LIBRARIES);
   bool is_right = is_wanted ? is_preloaded && find_variable(variables, LOGS) : !is_preloaded;
   size_t count = count_variables(variables);
   size_t preload_size = sizeof PRELOAD + text_length(preload) + 1 + text_length(runtime);
@@ -93,13 +93,16 @@ static long exec_with_variables(const char *path, char *const *arguments, char *
 }
 
 static long exec_recorded(const char *path, char *const *arguments, char *const *variables) {
+  bool is_in_reach = can_reach(recorders->log.header);
   for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++) {
     Header *header = recorder->log.header;
-    if (header->finished || !is_file(path, &header->file)) continue;
-    if (!can_reach(header)) ADD(header->missed, 1);
-    else if (*header->copy) return SYSCALL(execve, header->copy, arguments, variables);
+    if (!is_in_reach) ADD(header->escaped, 1);
+    else if (*header->copy && is_file(path, &header->file))
+      return SYSCALL(execve, header->copy, arguments, variables);
   }
-  return exec_with_variables(path, arguments, variables);
+  /* Where the runtime can't be read the loader would complain, and `ldd` would list it. */
+  bool is_wanted = is_in_reach && !find_variable(variables, LISTS_LIBRARIES);
+  return exec_with_variables(path, arguments, variables, is_wanted);
 }
 
 static int replaced_execve(const char *path, char *const *arguments, char *const *variables) {

@@ -43,7 +43,8 @@ typedef struct {
   uint64_t event_count, process_count;
   uint64_t unwatched; /* Functions with no room for a tracepoint, in the latest process. */
   uint64_t error;     /* The errno of a process whose code couldn't be changed. */
-  uint64_t missed;    /* Processes that should have been recorded, and weren't. */
+  uint64_t missed;    /* Processes that loaded the binary, and should have been recorded. */
+  uint64_t escaped;   /* Programs that started where they couldn't reach the log. */
   uint64_t finished;
 
   Range ranges[MAX_RANGES];                 /* The code of each executable segment. */

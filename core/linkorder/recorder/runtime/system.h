@@ -23,7 +23,7 @@ enum { SHARED = 1, PRIVATE = 2, FIXED = 0x10, ANONYMOUS = 0x20 };
 enum { NO_RESERVE = 0x4000, NO_REPLACE = 0x100000 };
 enum { WIPE_ON_FORK = 18, POPULATE_WRITE = 23 };
 enum { WALL_CLOCK = 1, PROCESS_CLOCK = 2, THREAD_CLOCK = 3 };
-enum { CURRENT_FOLDER = -100, SECOND = 1000 * 1000 * 1000 };
+enum { CURRENT_FOLDER = -100, NO_MEMORY = 12, SECOND = 1000 * 1000 * 1000 };
 
 #define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 #define SYSCALL_PADDED(name, a, b, c, d, e, f, ...) \

@@ -103,7 +103,6 @@ void rearm_listed(Recorder *recorder) {
 
 /* Makes the code writable. To copy all its pages at once is cheaper than a fault for each. */
 static bool prepare(Recorder *recorder, bool copies_all_pages) {
-  enum { NO_MEMORY = 12 };
   Header *header = recorder->log.header;
   for (Range *range = header->ranges; range < header->ranges + header->range_count; range++) {
     uintptr_t start = (uintptr_t)(recorder->code + range->offset) & -header->page_size;

@@ -96,7 +96,7 @@ static uint32_t begin_burst(Recorder *recorder) {
   int64_t hidden = smaller(nanoseconds(WALL_CLOCK) - windows->paused_at,
                            nanoseconds(PROCESS_CLOCK) - windows->paused_at_cpu);
   if (!recorder->tracepoints.is_complete && !(may_install_late() && install(recorder, false))) {
-    ADD(header->missed, 1);
+    if (!header->error) ADD(header->missed, 1);
     return STOPPED;
   }
   append(recorder, MARK_BURST, windows->paused_at ? hidden / 1000 : 0);
@@ -223,7 +223,7 @@ void start_recording(Recorder *recorder) {
   windows->state = STOPPED;
   windows->run = 0;
   if (windows->process && map_tables(&recorder->log)) turn(recorder, STOPPED, begin_process);
-  else ADD(header->missed, 1);
+  else header->error = NO_MEMORY;
 }
 
 /* A process that began with a pause may never have called one of its few sentinels. */
