@@ -1,9 +1,12 @@
 """`lto` and `blocks`, alone and with `pgo`, in every build system."""
 
+import shutil
+
 import driver_cmake as cmake
 import pytest
 from sample import APP_CONFIG, APP_OUTPUT, DRIVERS, TARGETS, Site
 
+from linkorder.build.flags import StageFlags, save_flags, saved_flags, stages_folder
 from support import LINKORDER, layout, run, write
 
 STEPS = ["step_1", "step_4", "step_6"]
@@ -86,8 +89,8 @@ def test_all_three_combine_and_blocks_then_only_relinks(tmp_path, driver):
     assert site.app_runs() == 4
 
 
-def test_gcc_takes_pgo_with_lto_and_says_first_that_it_has_no_blocks(tmp_path, driver):
-    site = Site.under(tmp_path, driver)
+def test_gcc_takes_pgo_with_lto_and_says_first_that_it_has_no_blocks(tmp_path):
+    site = Site.under(tmp_path, DRIVERS["scons"])  # It archives with plain `ar`.
     config = BLOCKS + "    pgo: true\n    lto: true\n"
     site.create(config, opted_in=False)
     assert "needs Clang 19" in site.linkorder_build(status=1).stderr
@@ -142,3 +145,23 @@ def test_a_build_that_lto_breaks_goes_on_without_it(tmp_path):
     assert "warning: building without lto" in site.linkorder_build().stderr
     site.assert_app_works()
     assert site.rebuilt(lambda: cmake.build(site)) == set()
+
+
+def test_a_file_of_branch_counts_stands_in_for_training(tmp_path):
+    site = Site.under(tmp_path, cmake, "clang")
+    site.create("targets:\n  app: {profile: app.fdata, blocks: true}\n", opted_in=False)
+    for step in ("step_2", "step_5"):
+        write(site.source, {"app.fdata": f"1 main 10 1 {step} 0 0 1000\n"})
+        site.linkorder_build()
+        assert split(site) == [step]
+    assert site.app_runs() == 0
+
+
+def test_a_copy_of_a_build_folder_does_not_use_the_originals_results(tmp_path):
+    result = stages_folder(tmp_path / "first") / "profile"
+    write(result.parent, {result.name: "counts"})
+    flags = {"pgo": StageFlags(result=str(result)), "lto": StageFlags(["-flto"])}
+    save_flags(tmp_path / "first", flags)
+    shutil.copytree(tmp_path / "first", tmp_path / "second")
+    assert saved_flags(tmp_path / "first") == flags
+    assert list(saved_flags(tmp_path / "second")) == ["lto"]

@@ -126,14 +126,17 @@ def temporary_flags(build: Path, flags: Flags) -> Iterator[Path]:
 
 
 def _read(path: Path) -> Flags | None:
-    """A stage whose result has been deleted is left out, because compiles would fail on it."""
     fields = read_state(path, _FORMAT)
     if fields is None:
         return None
     stages = {name: StageFlags(**own) for name, own in fields.items()}
-    return {
-        name: own for name, own in stages.items() if not own.result or Path(own.result).exists()
-    }
+    return {name: own for name, own in stages.items() if _has_result_in(path.parent, own)}
+
+
+def _has_result_in(folder: Path, flags: StageFlags) -> bool:
+    """False if the result has been deleted, or if `folder` is in a copy of the build folder."""
+    result = Path(flags.result).resolve()
+    return not flags.result or (result.exists() and result.is_relative_to(folder.resolve()))
 
 
 def _write(path: Path, flags: Flags) -> None:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from linkorder.build.flags import (
     Flags,
+    StageFlags,
     save_flags,
     save_stage_failures,
     saved_flags,
@@ -45,6 +46,7 @@ class Result(NamedTuple):
 
 
 def build_with_stages(build: Build, *, retrain: bool) -> Result:
+    """Builds the project, whether or not it has stages. With `retrain`, every stage is due."""
     try:
         result = _Sequence(build, retrain).run()
     finally:
@@ -71,22 +73,29 @@ class _Sequence:
         save_stage_failures(self._folder, {})
         self._check(stages)
         save_flags(self._folder, self._last)
+        if result := self._build_with_new_results(stages):
+            return result
+        self._build_with(self._last, is_new=False)
+        return Result(self._last, [], self._training_failed)
+
+    def _build_with_new_results(self, stages: list[Stage]) -> Result | None:
+        """None if no stage has a new result, or if the project doesn't build with them."""
         repeated: list[Stage] = []
         flags: Flags = {}
         with self._allowing_failure(repeated), ExitStack() as running:
             for stage in stages:
+                own = self._last.get(stage.setting)
                 if stage.setting not in self._failures and self._is_due(stage, flags):
                     with self._allowing_failure([stage]):
-                        flags |= self._run_stage(stage, flags, running)
+                        own = self._run_stage(stage, flags, running)
                         repeated.append(stage)
-                if stage.setting in self._last:
-                    flags.setdefault(stage.setting, self._last[stage.setting])
+                if own:
+                    flags[stage.setting] = own
             if repeated:
                 messages.say(f"building with {_listed(list(flags))}")
                 self._build_with(flags, is_new=True)
                 return Result(flags, [stage.setting for stage in repeated], self._training_failed)
-        self._build_with(self._last, is_new=False)
-        return Result(self._last, [], self._training_failed)
+        return None
 
     def _check(self, stages: list[Stage]) -> None:
         """Finds the results that are still usable, and the stages that can't run."""
@@ -110,7 +119,7 @@ class _Sequence:
         last = self._last.get(stage.setting)
         return self._retrain or not last or last.inputs != _inputs_digest(stage, earlier)
 
-    def _run_stage(self, stage: Stage, earlier: Flags, running: ExitStack) -> Flags:
+    def _run_stage(self, stage: Stage, earlier: Flags, running: ExitStack) -> StageFlags:
         if isinstance(stage, MeasuringStage):
             self._configured = None
         own = running.enter_context(stage.run(earlier))
@@ -122,7 +131,7 @@ class _Sequence:
         )
         # Saved at once, so that it isn't lost if a later stage is interrupted.
         save_flags(self._folder, self._last | earlier | {stage.setting: own})
-        return {stage.setting: own}
+        return own
 
     def _build_with(self, flags: Flags, *, is_new: bool) -> None:
         adapter, project = self._build.adapter, self._build.project
