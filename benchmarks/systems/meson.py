@@ -117,6 +117,12 @@ SYSTEM = System(
         ),
     ],
     project_files=_project_files,
-    configure=lambda source, build: ["meson", "setup", str(build), str(source)],
+    configure=lambda source, build: [
+        "meson",
+        "setup",
+        "--buildtype=plain",
+        str(build),
+        str(source),
+    ],
     build=lambda source, build: ["ninja", "-C", str(build), "-j1"],
 )

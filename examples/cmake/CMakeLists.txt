@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.24)
 project(columns CXX)
 
-find_package(LinkOrder CONFIG REQUIRED)
-linkorder_enable()
+find_package(LinkOrder CONFIG QUIET)
+if(LinkOrder_FOUND)
+  linkorder_enable()
+endif()
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "The build type" FORCE)

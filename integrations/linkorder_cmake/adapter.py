@@ -1,29 +1,27 @@
 """Drives CMake for `linkorder build` and `linkorder init`."""
 
 import argparse
-import json
 import os
+import re
+import shutil
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from linkorder.build.adapter import Adapter, Inventory, Project, Query, Test, Toolchain
-from linkorder.build.graph import Kind, Node
+from linkorder.build.adapter import Adapter, Inventory, Project, Query, Toolchain
+from linkorder.build.graph import Node, keys_by_name
 from linkorder.build.rules import SELF_COMMAND, installed_files, write_if_changed
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
+from linkorder.support.files import decode
 from linkorder.support.tools import run_tool
+from linkorder.support.variant import NO_CONFIGURATION, find_configuration
 from linkorder_cmake import fileapi
+from linkorder_cmake.ctest import list_tests
+from linkorder_cmake.facts import KINDS, Facts, platform_file, read_facts
 from linkorder_cmake.syntax import call, quote
 
 _MODULE = Path(__file__).with_name("cmake") / "LinkOrder.cmake"
-PLATFORM_FILE = "cmake-platform.json"
-KINDS: dict[str, Kind] = {
-    "EXECUTABLE": "executable",
-    "SHARED_LIBRARY": "shared",
-    "MODULE_LIBRARY": "module",
-    "STATIC_LIBRARY": "archive",
-    "OBJECT_LIBRARY": "archive",
-}
 
 
 class CMakeAdapter(Adapter):
@@ -42,33 +40,56 @@ class CMakeAdapter(Adapter):
             word.startswith(("-DCMAKE_", "-G", "--preset", "--toolchain")) for word in arguments
         )
 
+    def default_build(self, source: Path, arguments: tuple[str, ...]) -> Path:
+        """CMake is asked for a preset's folder, which may be inherited and hold macros."""
+        if not any(word.startswith(("--preset", "-B")) for word in arguments):
+            return super().default_build(source, arguments)
+        with tempfile.TemporaryDirectory() as scratch:
+            script, answer = Path(scratch, "ask.cmake"), Path(scratch, "answer")
+            script.write_text(
+                'file(WRITE "${CMAKE_CURRENT_LIST_DIR}/answer" "${CMAKE_BINARY_DIR}")'
+            )
+            # With -N, CMake runs the script and configures nothing.
+            run_tool(["cmake", "-S", source, *arguments, "-N", "-C", script], capture=True)
+            folder = Path(decode(answer.read_bytes()))
+        # CMake falls back on the working folder if the preset names none.
+        return (
+            super().default_build(source, arguments) if folder.resolve() == Path.cwd() else folder
+        )
+
     def default_jobs(self) -> int:
         level = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")
         return int(level) if level.isdecimal() else super().default_jobs()
 
     def configure(self, project: Project) -> Toolchain:
-        platform = project.build / STATE_FOLDER / PLATFORM_FILE
-        platform.unlink(missing_ok=True)
-        fileapi.request(project.build)
-        folders = ["-S", str(project.source), "-B", str(project.build)]
-        # Our script comes last, so that it can add to variables that the user's arguments set.
-        run_tool(["cmake", *folders, *project.arguments, "-C", _write_injection(project)])
-        if not platform.is_file():
-            raise LinkOrderError(
-                "CMake didn't load linkorder, because the project sets the variables that would "
-                "include it; call linkorder_enable() in the project"
-            )
+        is_new = not (project.build / "CMakeFiles/TargetDirectories.txt").exists()
+        facts = _run_cmake(project)
+        # The default is set afterwards, because a project may choose one of its own if none is set.
+        is_unchosen = facts.configurations == (NO_CONFIGURATION,)
+        is_explicit = any("CMAKE_BUILD_TYPE" in word for word in project.arguments)
+        wanted = project.configuration or "Release" * (is_new and is_unchosen and not is_explicit)
+        if (
+            wanted
+            and not facts.is_multi_config
+            and not find_configuration(wanted, facts.configurations)
+        ):
+            facts = _run_cmake(project, f"-DCMAKE_BUILD_TYPE={wanted}")
         reply = fileapi.Reply(project.build)
         return Toolchain(
             reply.compilers(),
             reply.compile_flags(),
             link_flags=reply.link_flags(),
-            **json.loads(platform.read_bytes()),
+            cross=not facts.platform.can_run,
+            elf=facts.platform.elf,
+            configurations=facts.configurations,
+            targets=keys_by_name(facts.graph),
         )
 
     def build(self, project: Project, environment: Mapping[str, str]) -> None:
+        goals = project.goals if project.is_partial else ("all", *project.goals)
+        options = ["--parallel", str(project.jobs), "--config", project.configuration]
         run_tool(
-            ["cmake", "--build", project.build, "--parallel", str(project.jobs)],
+            ["cmake", "--build", project.build, *options, "--target", *goals],
             environment=environment,
         )
 
@@ -76,17 +97,44 @@ class CMakeAdapter(Adapter):
         # An opted-in project must configure before it has a linkorder.yaml.
         stub = scratch / "LinkOrderConfig.cmake"
         stub.write_text("function(linkorder_enable)\nendfunction()\n")
+        shutil.copy(_MODULE.with_name("LinkOrderConfigVersion.cmake"), scratch)
         build = scratch.resolve() / "build"
         fileapi.request(build)
-        command = ["cmake", "-S", str(source), "-B", str(build), f"-DLinkOrder_DIR={scratch}"]
-        run_tool([*command, *arguments], capture=True)
+        command = ["cmake", "-S", str(source), *arguments, "-B", str(build)]
+        run_tool([*command, f"-DLinkOrder_DIR={scratch}"], capture=True)
         reply = fileapi.Reply(build)
-        graph, outputs = {}, {}
-        for target in reply.targets:
-            node = graph[target["name"]] = Node(KINDS.get(target["type"], "other"), target["name"])
-            if node.is_linked:
-                outputs[build / target["artifacts"][0]["path"]] = node.name
-        return Inventory(graph, _list_tests(build, reply.configuration, outputs))
+        targets = {target["name"]: target for target in reversed(reply.targets)}
+        outputs = {
+            name: build / target["artifacts"][0]["path"]
+            for name, target in targets.items()
+            if KINDS.get(target["type"], "archive") != "archive"
+        }
+        names = {path.name: name for name, path in outputs.items()}
+        graph = {}
+        for name in outputs:
+            # A link names a library's file with its version, as in libz.so.1.3.
+            files = [
+                re.sub(r".*/|(\.\d+)+$", "", word) for word in reply.linked_files(targets[name])
+            ]
+            inputs = [names[file] for file in files if file in names]
+            graph[name] = Node(KINDS[targets[name]["type"]], name, inputs)
+        tests = list_tests(build, reply.configuration, outputs.values())
+        installed = {name for name in outputs if "install" in targets[name]}
+        return Inventory(graph, build, outputs, tests, installed)
+
+
+def _run_cmake(project: Project, *options: str) -> Facts:
+    platform_file(project.build).unlink(missing_ok=True)
+    fileapi.request(project.build)
+    command = ["cmake", "-S", str(project.source), *project.arguments, "-B", str(project.build)]
+    # Our script comes last, so that it can add to variables that the user's arguments set.
+    run_tool([*command, *options, "-C", _write_injection(project)])
+    if not platform_file(project.build).is_file():
+        raise LinkOrderError(
+            "CMake didn't load linkorder, because the project sets the variables that would "
+            "include it; call linkorder_enable() in the project"
+        )
+    return read_facts(project.build)
 
 
 def _package_folder() -> str:
@@ -120,26 +168,3 @@ def _write_injection(project: Project) -> Path:
         + call("set", "LinkOrder_DIR", _MODULE.parent, "CACHE", "PATH", "", "FORCE"),
     )
     return cache
-
-
-def _list_tests(build: Path, configuration: str, outputs: dict[Path, str]) -> list[Test]:
-    # CTest leaves out the command of a test whose program doesn't exist.
-    for output in outputs:
-        if output.is_relative_to(build):
-            output.parent.mkdir(parents=True, exist_ok=True)
-            output.touch(0o755)
-    chosen = ["-C", configuration] if configuration else []
-    listing = run_tool(["ctest", "--show-only=json-v1", *chosen], folder=build, capture=True)
-    names = {str(output): f"{{target:{name}}}" for output, name in outputs.items()}
-    tests = []
-    for test in json.loads(listing)["tests"]:
-        if "command" in test:
-            properties = {entry["name"]: entry["value"] for entry in test.get("properties", ())}
-            folder = Path(properties.get("WORKING_DIRECTORY", build))
-            command = tuple(
-                names.get(word) or word.replace(str(build), "{build}") for word in test["command"]
-            )
-            tests.append(
-                Test(test["name"], command, None if folder.is_relative_to(build) else folder)
-            )
-    return tests

@@ -38,6 +38,12 @@ class Reply:
             if group["language"] in ("C", "CXX")
         ]
 
+    def linked_files(self, target: dict[str, Any]) -> list[str]:
+        """The libraries in the target's link command, as it writes them."""
+        fragments = target.get("link", {}).get("commandFragments", ())
+        libraries = [one["fragment"] for one in fragments if one["role"] == "libraries"]
+        return [word for fragment in libraries for word in _split(fragment)]
+
     def compilers(self) -> tuple[tuple[str, ...], ...]:
         """The C and C++ compilers that have sources to compile. CMake also lists unused ones."""
         used = {group["language"] for group in self._groups}

@@ -30,7 +30,8 @@ from linkorder_meson.manifest import FILE_NAME, Manifest, command_text, escape_p
 _LINK_RULE = re.compile(r"(?:c|cpp|objc|objcpp|fortran)_LINKER")
 _COMPILE_RULE = re.compile(r"(?:c|cpp)_(?:COMPILER|PCH)")
 _ASSEMBLY = (".s", ".S", ".sx", ".asm")
-_PARTS_OF_A_LINK = (".o", ".a", ".gch", ".pch")
+_PARTS_OF_A_LINK = (".o", ".a", ".gch", ".pch", ".symbols")
+"""A link depends on a shared library through the list of its symbols."""
 _LAUNCHER = "LINKORDER"
 
 
@@ -64,7 +65,7 @@ def enable(build: Path, project: Path | None = None, config: Path | None = None)
 
 def _apply(manifest: Manifest, introspection: Introspection, project: Path, config: Path) -> None:
     rules = BuildRules(config, introspection.build)
-    graph = _describe(manifest, introspection)
+    graph = describe(manifest, introspection)
     own = [path for path in map(escape_path, introspection.targets(project)) if path in graph]
     rules.report_mistakes(graph, own)
     changes = rules.changes(graph, own)
@@ -88,7 +89,7 @@ def _apply(manifest: Manifest, introspection: Introspection, project: Path, conf
     manifest.edges[TRAIN_TARGET].depend_on(["all", *changes.training_needs])
 
 
-def _describe(manifest: Manifest, introspection: Introspection) -> Graph:
+def describe(manifest: Manifest, introspection: Introspection) -> Graph:
     """The links and their parts, by their outputs as build.ninja writes them."""
     targets = {escape_path(output): node for output, node in introspection.targets().items()}
     graph = {}

@@ -1,5 +1,6 @@
 """Reads a configured build through the files in meson-info."""
 
+import ast
 import json
 import os
 import re
@@ -8,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from linkorder.build.adapter import Test, Toolchain
-from linkorder.build.graph import Kind, Node, target_names
+from linkorder.build.graph import Kind, Node, keys_by_name
 from linkorder.build.platforms import Platform, platform_of, this_platform
 from linkorder.errors import LinkOrderError
 from linkorder.support.files import decode, write_atomically
+from linkorder_meson.cross_files import exe_wrapper
 
 _KINDS: dict[str, Kind] = {
     "executable": "executable",
@@ -21,6 +23,16 @@ _KINDS: dict[str, Kind] = {
 }
 # Meson adds this to an extension module's name. We drop it, so that one entry suits every Python.
 _PYTHON_TAG = re.compile(r"\.(?:abi3|cpython-|pypy|graalpy)[\w-]*$")
+# The values of `optimization` and `debug` that each build type stands for.
+_BUILD_TYPES = {
+    ("plain", False): "plain",
+    ("0", False): "plain",
+    ("0", True): "debug",
+    ("g", True): "debug",
+    ("2", True): "debugoptimized",
+    ("3", False): "release",
+    ("s", True): "minsize",
+}
 
 
 class Introspection:
@@ -39,15 +51,29 @@ class Introspection:
         ]
 
     @property
-    def cross(self) -> bool:
-        options = (self.build / "meson-private/cmd_line.txt").read_bytes()
-        return bool(re.search(rb"^cross_file = ", options, re.MULTILINE))
+    def configuration(self) -> str:
+        """`buildtype` itself may still say `debug` after `optimization` has been raised."""
+        options = {row["name"]: row["value"] for row in self._read("intro-buildoptions")}
+        return _BUILD_TYPES.get((options["optimization"], options["debug"]), "custom")
+
+    @property
+    def declared_platform(self) -> Platform:
+        """What the options and cross files say. It runs no compiler."""
+        options = decode((self.build / "meson-private/cmd_line.txt").read_bytes())
+        match = re.search(r"^cross_file = (.*)", options, re.MULTILINE)
+        emulator = exe_wrapper(ast.literal_eval(match[1]), self.source) if match else ()
+        return Platform(bool(match), emulator=emulator).in_configuration(self.configuration)
 
     @cached_property
     def platform(self) -> Platform:
-        """This runs the project's compilers."""
+        """With the file format and the architecture, which the compilers are asked for."""
         found = [platform_of(group["compiler"], group["parameters"]) for group in self._compiles]
-        return Platform(self.cross, all(platform.elf for platform in found or [this_platform()]))
+        asked, declared = (
+            min(found or [this_platform()], key=lambda one: one.elf),
+            self.declared_platform,
+        )
+        asked = asked.in_configuration(declared.variant.configuration)
+        return declared._replace(elf=asked.elf, variant=asked.variant)
 
     def targets(self, under: Path | None = None) -> dict[str, Node]:
         """The programs and libraries defined under a source folder, by their files in the build."""
@@ -60,29 +86,41 @@ class Introspection:
                 nodes[output] = Node(kind, name)
         return nodes
 
+    def installed(self) -> list[str]:
+        """The files in the build of the targets that are installed."""
+        rows = [row for row in self._targets if row["installed"] and row["type"] in _KINDS]
+        return [os.path.relpath(row["filename"][0], self.build) for row in rows]
+
     def toolchain(self) -> Toolchain:
         groups = self._compiles
         links = [one for row in self._targets for one in row["target_sources"] if "linker" in one]
         return Toolchain(
             compilers=tuple(sorted({tuple(group["compiler"]) for group in groups})),
             flags=tuple(sorted({flag for group in groups for flag in group["parameters"]})),
-            cross=self.cross,
+            cross=not self.platform.can_run,
             elf=self.platform.elf,
             link_flags=tuple(sorted({flag for link in links for flag in link["parameters"]})),
+            configurations=(self.platform.variant.configuration,),
+            targets=keys_by_name(self.targets()),
         )
 
     def tests(self) -> list[Test]:
-        names = {
-            str(self.build / output): f"{{target:{name}}}"
-            for output, name in target_names(self.targets()).items()
-        }
+        """Those that need nothing but the default targets and the programs in their commands."""
+        left_out = {row["id"]: row for row in self._targets if not row["build_by_default"]}
         tests = []
         for test in (*self._read("intro-benchmarks"), *self._read("intro-tests")):
-            folder = Path(test["workdir"] or self.build)
-            words = tuple(self._portable(word, folder, names) for word in test["cmd"])
-            tests.append(
-                Test(test["name"], words, None if folder.is_relative_to(self.build) else folder)
-            )
+            names = {os.path.basename(word) for word in test["cmd"]}
+            needs = [left_out[key] for key in test.get("depends", ()) if key in left_out]
+            if all(
+                row["type"] == "static library"
+                or (row["type"] in _KINDS and os.path.basename(row["filename"][0]) in names)
+                for row in needs
+            ):
+                folder = Path(test["workdir"] or self.build)
+                # Meson doesn't say which tests should fail, and any may skip itself with status 77.
+                tests.append(
+                    Test(test["name"], tuple(test["cmd"]), folder, test["env"], may_fail=True)
+                )
         return tests
 
     def add_run_target(self, name: str) -> None:
@@ -103,18 +141,6 @@ class Introspection:
                 }
             )
             write_atomically(self._folder / "intro-targets.json", json.dumps(self._targets))
-
-    def _portable(self, word: str, folder: Path, names: dict[str, str]) -> str:
-        """A word of a test's command, with placeholders for the paths of this build folder.
-
-        Meson gives a test's files relative to `folder`, where the test runs.
-        """
-        path = os.path.normpath(folder / word)
-        if path in names and ("/" in word or folder == self.build):
-            return names[path]
-        if "../" in word and os.path.exists(path):
-            word = path
-        return word.replace(str(self.build), "{build}")
 
     def _read(self, name: str) -> Any:
         return json.loads(decode((self._folder / f"{name}.json").read_bytes()))

@@ -3,13 +3,14 @@
 import argparse
 import contextlib
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from linkorder.build.graph import target_names
-from linkorder.build.platforms import Platform
 from linkorder.build.rules import BuildRules
 from linkorder.cli import main
 from linkorder.link.command import LinkCommand
+from linkorder.link.history import create_state_root
 from linkorder_meson.introspection import Introspection
 
 EXAMPLES = """
@@ -32,12 +33,15 @@ def run(arguments: argparse.Namespace) -> int:
     if name is None:
         os.execvp(words[0], words)
 
-    rules.state.mkdir(exist_ok=True)
+    # The compiler mustn't be asked for its platform: it is the script that runs this command.
+    platform = introspection.declared_platform
+    create_state_root(rules.state)
     with contextlib.suppress(FileExistsError):  # Only the first link reports.
         (rules.state / "meson-reported").touch(exist_ok=False)
-        rules.report_mistakes(graph)
-    # The compiler mustn't be asked for its platform: it is the script that runs this command.
-    target = rules.target(name, Platform(introspection.cross))
+        rules.report_mistakes(
+            {key: replace(node, platform=platform) for key, node in graph.items()}
+        )
+    target = rules.target(name, platform)
     if target is None:
         os.execvp(words[0], words)
     status = main(["link", *target.options, "--", *words])

@@ -18,7 +18,7 @@ from linkorder.build.rules import (
 )
 from linkorder.config import find_config, load_config
 from linkorder.errors import UsageError
-from linkorder.link.history import STATE_FOLDER
+from linkorder.link.history import STATE_FOLDER, create_state_root
 from linkorder.support import messages
 from linkorder_meson.manifest import FILE_NAME, MARK
 
@@ -66,6 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     folder = Path(os.path.abspath(arguments.output or config.parent / STATE_FOLDER))
     if any(character in str(folder) for character in "'\n"):
         raise UsageError(f"a native file can't name {folder}; choose another folder with -o")
+    create_state_root(folder)
     lines = ["[binaries]\n"]
     if not this_platform().elf:
         messages.say(NOT_ELF)

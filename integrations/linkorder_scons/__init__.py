@@ -9,24 +9,37 @@ adapter.py and rules_command.py run in linkorder's process, and the other module
 """
 
 import os
+import shlex
 from typing import Any
 
 
-def generate(env: Any, config: Any = None, *, cross: bool = False) -> None:
+def generate(
+    env: Any,
+    config: Any = None,
+    *,
+    cross: bool = False,
+    emulator: Any = (),
+    configuration: str = "",
+) -> None:
     """Order the targets of `env` and of its later clones, as `config` says.
 
     `config` is a path or a File; by default the nearest linkorder.yaml, from the calling script's
-    folder up. With `cross`, no target is run, even if it seems to suit this machine.
+    folder up. With `cross`, the targets count as built for another machine, even if they seem to
+    suit this one. `emulator` is a command, as text or a list, through which they can be trained.
+    `configuration` names the build for `configurations` and `{config}`; by default its flags do.
     """
     from linkorder_scons import hook
 
     if config is None:
         folders = [folder.abspath for folder in env.Dir(".").srcnode().get_all_rdirs()]
         holding = (path for path in folders if os.path.exists(f"{path}/linkorder.yaml"))
-        choice = hook.Choice(None, next(holding, folders[0]), cross)
+        choice = hook.Choice(None, near=next(holding, folders[0]))
     else:
-        choice = hook.Choice(env.File(config).srcnode().rfile().abspath, None, cross)
-    env[hook.CHOICE_VARIABLE] = choice
+        choice = hook.Choice(env.File(config).srcnode().rfile().abspath)
+    words = shlex.split(emulator) if isinstance(emulator, str) else map(str, emulator)
+    env[hook.CHOICE_VARIABLE] = choice._replace(
+        cross=cross, emulator=tuple(words), configuration=configuration
+    )
     if hook.current is None:
         from linkorder.build.rules import SELF_COMMAND
 

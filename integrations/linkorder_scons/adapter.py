@@ -4,18 +4,25 @@ import argparse
 import json
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from linkorder.build.adapter import Adapter, Inventory, Project, Toolchain
+from linkorder.build.adapter import Adapter, Inventory, Project, Test, Toolchain
 from linkorder.build.graph import Graph, Node
 from linkorder.build.platforms import Platform, platform_of
 from linkorder.build.rules import SELF_COMMAND, write_if_changed
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
 from linkorder.support.tools import run_tool
-from linkorder_scons.protocol import DESCRIBE_VARIABLE, DRIVEN_VARIABLE, LIST_VARIABLE
+from linkorder.support.variant import NO_CONFIGURATION, is_debug
+from linkorder_scons.protocol import (
+    DESCRIBE_VARIABLE,
+    DRIVEN_VARIABLE,
+    GOALS_VARIABLE,
+    LIST_VARIABLE,
+)
 
 # Only this package is loaded: our other packages may not suit the Python that SCons runs on.
 _SITE_INIT = """\
@@ -45,17 +52,33 @@ class SConsAdapter(Adapter):
     def __init__(self) -> None:
         self.commands = {"scons-rules": "linkorder_scons.rules_command"}
 
-    def default_build(self, source: Path) -> Path:
+    def default_build(self, source: Path, arguments: tuple[str, ...]) -> Path:
         """The project decides where its outputs go. The build folder only holds our own files."""
         return source
 
     def configure(self, project: Project) -> Toolchain:
         found = _ask(project, DESCRIBE_VARIABLE, capture=False)
         compilers, flags = tuple(map(tuple, found["compilers"])), tuple(found["flags"])
-        return Toolchain(compilers, flags, found["cross"], found["elf"], tuple(found["link_flags"]))
+        # One run of SCons builds all its variants, so the best one stands for the build.
+        names = found["configurations"] or [NO_CONFIGURATION]
+        best = min(names, key=lambda name: (name != project.configuration, is_debug(name)))
+        return Toolchain(
+            compilers,
+            flags,
+            found["cross"],
+            found["elf"],
+            tuple(found["link_flags"]),
+            configurations=(best,),
+            targets=found["targets"],
+        )
 
     def build(self, project: Project, environment: Mapping[str, str]) -> None:
-        _run_scons(project, {**environment, DRIVEN_VARIABLE: "1"})
+        variables = {**environment, DRIVEN_VARIABLE: "1"}
+        if project.is_partial:
+            project = replace(project, arguments=(*project.arguments, *project.goals))
+        else:
+            variables[GOALS_VARIABLE] = json.dumps(project.goals)
+        _run_scons(project, variables)
 
     def advice(self, project: Project) -> str | None:
         """SCons keeps no configuration, so a plain `scons` would undo the order."""
@@ -66,18 +89,34 @@ class SConsAdapter(Adapter):
         return f"later builds and installs keep the order with `scons {shlex.quote(option)}`"
 
     def inventory(self, source: Path, scratch: Path, arguments: tuple[str, ...] = ()) -> Inventory:
-        """SCons has no notion of a test."""
-        project = Project(source, scratch.resolve(), scratch / "unused.yaml", arguments)
-        return Inventory(read_graph(_ask(project, LIST_VARIABLE, capture=True)))
+        project = Project(source, scratch.resolve() / "build", scratch / "unused.yaml", arguments)
+        answer = _ask(project, LIST_VARIABLE, capture=True)
+        graph = read_graph(answer["nodes"])
+        outputs = {key: Path(key) for key, node in graph.items() if node.is_linked}
+        tests = [Test(**fields, folder=source) for fields in answer["tests"]]
+        return Inventory(graph, project.build, outputs, tests)
 
 
-def read_graph(nodes: dict[str, dict[str, Any]], cross: bool = False) -> Graph:
-    """The graph that `graph.describe` wrote inside SCons. `cross` overrides what compilers say."""
+def read_graph(nodes: dict[str, dict[str, Any]]) -> Graph:
+    """The graph that `graph.describe` wrote inside SCons, with what `generate` has declared."""
     graph = {}
     for key, fields in nodes.items():
-        found = platform_of(*fields.pop("linker")) if "linker" in fields else Platform()
-        graph[key] = Node(**fields, platform=found._replace(cross=found.cross or cross))
+        platform = platform_of(*fields.pop("linker")) if "linker" in fields else Platform()
+        declared, flags = fields.pop("declared", {}), fields.pop("compile_flags", ())
+        platform = platform.in_configuration(declared.get("configuration") or _configuration(flags))
+        if declared.get("cross") or platform.cross:
+            platform = platform._replace(cross=True, emulator=tuple(declared.get("emulator", ())))
+        graph[key] = Node(**fields, platform=platform)
     return graph
+
+
+def _configuration(flags: Sequence[str]) -> str:
+    """SCons has no configurations, so the compile flags give one its name."""
+    levels = [flag for flag in flags if flag.startswith("-O")]
+    if levels:
+        return "debug" if levels[-1] in ("-O0", "-Og") else "release"
+    has_symbols = any(flag.startswith("-g") and flag != "-g0" for flag in flags)
+    return "debug" if has_symbols else NO_CONFIGURATION
 
 
 def _answer_file(project: Project) -> Path:

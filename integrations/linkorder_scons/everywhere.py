@@ -14,7 +14,13 @@ from typing import Any
 import SCons.Script  # type: ignore[import-untyped]
 
 from linkorder_scons import graph, hook
-from linkorder_scons.protocol import DESCRIBE_VARIABLE, DRIVEN_VARIABLE, LIST_VARIABLE
+from linkorder_scons.checks import list_tests
+from linkorder_scons.protocol import (
+    DESCRIBE_VARIABLE,
+    DRIVEN_VARIABLE,
+    GOALS_VARIABLE,
+    LIST_VARIABLE,
+)
 
 
 def enable(command: Sequence[str], build: str, config: str) -> None:
@@ -25,9 +31,12 @@ def enable(command: Sequence[str], build: str, config: str) -> None:
         env = SCons.Script.Environment(tools=[])
         if path := os.environ.get(LIST_VARIABLE):
             files = graph.built_files(env)
-            _answer(path, {key: graph.describe(node) for key, node in files.items()})
+            nodes = {key: graph.describe(node) for key, node in files.items()}
+            _answer(path, {"nodes": nodes, "tests": list_tests(env, files, build)})
         if path := os.environ.get(DESCRIBE_VARIABLE):
             _answer(path, _toolchain(ours, env))
+        if SCons.Script.BUILD_TARGETS:  # Otherwise SCons builds everything.
+            SCons.Script.BUILD_TARGETS.extend(json.loads(os.environ.get(GOALS_VARIABLE, "[]")))
         ours.add_train_alias(env)
         ours.apply(env)
         if ours.temporary and DRIVEN_VARIABLE in os.environ:
@@ -66,7 +75,7 @@ def _toolchain(ours: hook.Hook, env: Any) -> dict[str, Any]:
                 shared = "SH" if getattr(node.attributes, "shared", False) else ""
                 compiler = "CC" if language == "C" else "CXX"
                 compilers.add(tuple(graph.expand(node, f"${shared}{compiler}")))
-                flags.update(graph.expand(node, f"${shared}{language}FLAGS ${shared}CCFLAGS"))
+                flags.update(graph.compile_flags(node))
             elif variable := graph.link_variable(node):
                 link_flags.update(graph.expand(node, f"${variable.removesuffix('COM')}FLAGS"))
     return {
@@ -75,6 +84,8 @@ def _toolchain(ours: hook.Hook, env: Any) -> dict[str, Any]:
         "link_flags": sorted(link_flags),
         "cross": any(answer["cross"] for answer in answers),
         "elf": all(answer["elf"] for answer in answers),
+        "configurations": [name for answer in answers for name in answer["configurations"]],
+        "targets": {name: keys for answer in answers for name, keys in answer["keys"].items()},
         "opted_in": any(hook.CHOICE_VARIABLE in node.get_build_env() for node in files.values()),
     }
 

@@ -31,7 +31,8 @@ def built_files(env: Any) -> dict[str, Node]:
 def describe(node: Node) -> dict[str, Any]:
     """The fields of a `linkorder.build.graph.Node`. Its key is the node's absolute path.
 
-    A link also has `linker`, which says how to ask the compiler for its platform.
+    A link also has `linker`, which says how to ask the compiler for its platform, and the
+    `compile_flags` of one of its objects, which show its configuration.
     """
     variable = link_variable(node)
     if variable is None:
@@ -48,18 +49,28 @@ def describe(node: Node) -> dict[str, Any]:
         "name": _base_name(node, family),
         "inputs": _keys([*node.sources, *node.depends, *_libraries(node)]),
         "linker": [expand(node, f"${linker}"), expand(node, f"${linker}FLAGS"), search_path(node)],
+        "compile_flags": compile_flags(next(filter(_is_compiled, node.sources), node)),
     }
 
 
 def link_variable(node: Node) -> str | None:
     """The construction variable that holds the node's link command, if it is linked."""
-    actions = list(node.get_executor().get_action_list())
-    while actions:
-        action = actions.pop()
-        actions += getattr(action, "list", ())
+    for action in actions_of(node):
         if getattr(action, "var", None) in _LINK_COMMANDS:
             return str(action.var)
     return None
+
+
+def actions_of(node: Node) -> list[Any]:
+    """The actions that build the node, in order, with lists of actions flattened."""
+    actions, waiting = [], list(node.get_executor().get_action_list())
+    while waiting:
+        action = waiting.pop(0)
+        if hasattr(action, "list"):
+            waiting[:0] = action.list
+        else:
+            actions.append(action)
+    return actions
 
 
 def language_of(node: Node) -> str | None:
@@ -67,6 +78,12 @@ def language_of(node: Node) -> str | None:
     source = node.sources[0] if node.sources else None
     language = _LANGUAGES.get(getattr(source, "suffix", ""))
     return language if language and node.builder.source_scanner else None
+
+
+def compile_flags(node: Node) -> list[str]:
+    """The flags of an object. For any other node, those that its environment gives to C."""
+    shared = "SH" if getattr(node.attributes, "shared", False) else ""
+    return expand(node, f"${shared}{language_of(node) or 'C'}FLAGS ${shared}CCFLAGS $CPPFLAGS")
 
 
 def expand(node: Node, text: str) -> list[str]:
@@ -85,6 +102,10 @@ def search_path(node: Node) -> str:
 def _is_built(node: Node) -> bool:
     """False for a source file, and for the files of Configure's checks."""
     return node.has_builder() and not node.is_conftest()
+
+
+def _is_compiled(node: Node) -> bool:
+    return node.has_builder() and language_of(node) is not None
 
 
 def _keys(nodes: list[Node]) -> list[str]:

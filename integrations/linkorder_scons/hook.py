@@ -3,7 +3,8 @@
 By then a project has also finished setting its link commands, so the launcher stays in front.
 
 SCons has no callback between reading and building. Instead, the changes are made when the build
-first needs them: when it scans a file that every link requires, or when it asks for our flags.
+first needs them: when it asks for our flags. It does so for every compile and link, and for an
+empty alias that must be up to date before any link.
 """
 
 import hashlib
@@ -38,6 +39,8 @@ class Choice(NamedTuple):
     near: str | None = None
     """Without `config`, the YAML is looked for from this folder up."""
     cross: bool = False
+    emulator: tuple[str, ...] = ()
+    configuration: str = ""
 
 
 @dataclass
@@ -93,14 +96,11 @@ class Hook:
         )
         if self._train_alias is None:
             self.add_train_alias(env)
-            # Under --implicit-cache SCons may skip the scanner, but it still expands `varlist`.
-            self._ready = env.Command(
-                "#.linkorder/scons-ready",
-                [],
-                env.Action(_create_file, None, varlist=[commands.FLAGS_VARIABLE]),
-                target_scanner=env.Scanner(self._scan),
+            # The action never runs. SCons only expands `varlist`, for the alias's signature.
+            action = env.Action(
+                lambda target, source, env: 0, None, varlist=[commands.FLAGS_VARIABLE]
             )
-            env.NoCache(self._ready)
+            self._ready = env.Alias("linkorder-ready", [], action)
             env.Requires([env.Dir("#"), self._train_alias], self._ready)
 
     def add_train_alias(self, env: Any) -> None:
@@ -134,11 +134,9 @@ class Hook:
         groups: dict[Choice, list[str]] = {}
         for key, node in files.items():
             own = node.get_build_env().get(CHOICE_VARIABLE)
-            choice = (
-                self._override._replace(cross=bool(own and own.cross)) if self._override else own
-            )
-            if choice and "linker" in nodes[key]:
-                groups.setdefault(choice, []).append(key)
+            if "linker" in nodes[key] and (choice := self._override or own):
+                groups.setdefault(Choice(choice.config, choice.near), []).append(key)
+                nodes[key]["declared"] = (own or choice)._asdict()
         if self._override and not groups:  # Its entries still have to be reported as unmatched.
             groups[self._override] = []
         answers = []
@@ -168,7 +166,7 @@ class Hook:
         # A train command may run any program of the build, by its path.
         defaults = SCons.Script.DEFAULT_TARGETS or [files[key] for key in answer["links"]]
         env.Depends(self._train_alias, [*defaults, *map(files.get, answer["training_needs"])])
-        self._train_script = answer["train_script"]
+        self._train_script = answer["train_script"] or self._train_script
         self.temporary.update(answer["temporary"])
 
     def _launch(self, node: Node, target: dict[str, Any]) -> None:
@@ -234,10 +232,6 @@ class Hook:
             env.Requires(target, self._ready)
         return target, source
 
-    def _scan(self, node: Node, env: Any, path: Any) -> list[Node]:
-        self.apply(env)
-        return []
-
     def _expand_flags(self, target: Any, source: Any, env: Any, for_signature: bool) -> str:
         self.apply(env)
         key = _key(target)
@@ -267,11 +261,7 @@ def _env_if_needed(starts: Sequence[str]) -> list[str]:
 
 
 def _key(targets: Any) -> str:
-    return str(targets[0].abspath) if targets else ""
-
-
-def _create_file(target: list[Node], source: list[Node], env: Any) -> None:
-    Path(target[0].abspath).touch()
+    return str(getattr(targets[0], "abspath", "")) if targets else ""
 
 
 current: Hook | None = None

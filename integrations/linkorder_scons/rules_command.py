@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from linkorder import __version__
+from linkorder.build.graph import keys_by_name
 from linkorder.build.rules import BuildRules, TargetRules
 from linkorder.config import find_config
 from linkorder.link.history import state_folder
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     question = json.load(sys.stdin)
     config = Path(question["config"] or find_config(Path(question["near"])))
     rules = BuildRules(config, Path(question["build"]))
-    graph, links = read_graph(question["nodes"], question["cross"]), question["links"]
+    graph, links = read_graph(question["nodes"]), question["links"]
     own = links + [key for key, node in graph.items() if node.kind == "archive"]
     if DRIVEN_VARIABLE not in os.environ:
         rules.report_mistakes(graph, own)
@@ -44,10 +45,12 @@ def run(arguments: argparse.Namespace) -> int:
         "compile_launchers": changes.compile_launchers,
         "links": links,
         "training_needs": changes.training_needs,
-        "train_script": str(rules.write_train_script()),
+        "train_script": str(rules.write_train_script()) if changes.targets else "",
         "has_stages": bool(rules.stages),
         "temporary": sorted(changes.temporary),
-        "cross": any(platform.cross for platform in platforms),
+        "cross": any(not platform.can_run for platform in platforms),
+        "configurations": [graph[key].platform.variant.configuration for key in links],
+        "keys": keys_by_name({key: graph[key] for key in links}),
         "elf": all(platform.elf for platform in platforms),
     }
     json.dump(answer, sys.stdout)

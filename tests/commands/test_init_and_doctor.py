@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from commands.small_project import YAML, link_app, make_project
@@ -35,20 +37,19 @@ def test_a_first_run_goes_from_init_to_an_ordered_build(tmp_path):
     write(project, {"CMakeLists.txt": CMAKE, **files})
     before = set(project.rglob("*"))
     result = linkorder("init", "--", "-GNinja", cwd=project)
-    assert "give idle a `train` command there, then linkorder build -- -GNinja" in result.stderr
+    assert "no test runs them: idle\nlinkorder: next: linkorder build -- -GNinja" in result.stderr
     assert set(project.rglob("*")) == before | {project / "linkorder.yaml"}
     text = (project / "linkorder.yaml").read_text()
     assert str(tmp_path) not in text
     targets = load_config(project / "linkorder.yaml").targets
     assert {name: len(own.train) for name, own in targets.items()} == {
         "app": 3,
-        "shapes": 3,
-        "idle": 0,
+        "shapes": 4,
     }
 
     linkorder("build", "-j1", "--", "-GNinja", cwd=project)
     ordered = {record.target: record.outcome.ordered for record in read_history(project / "build")}
-    assert ordered == {"app": True, "shapes": True, "idle": False}
+    assert ordered == {"app": True, "shapes": True, "shapes_test": False}
     assert "was left alone" in linkorder("init", project, status=1).stderr
     assert (project / "linkorder.yaml").read_text() == text
 
@@ -59,7 +60,8 @@ def test_init_finds_the_examples_targets(tmp_path, example):
     expected = load_config(project / "linkorder.yaml").targets.keys()
     (project / "linkorder.yaml").unlink()
     linkorder("init", project)
-    assert load_config(project / "linkorder.yaml").targets.keys() >= expected
+    listed = re.findall(r"^  (?:# )?(\S+):$", (project / "linkorder.yaml").read_text(), re.M)
+    assert set(listed) >= expected
 
 
 def test_init_needs_a_project(tmp_path):
@@ -73,9 +75,11 @@ def test_init_writes_through_no_link(tmp_path):
 
 def test_names_and_arguments_stay_text(tmp_path):
     awkward = ["null", "1.10", "a: b", "#x", "é\"'\\", "two\nlines", "*", "|", "<<", "$HOME"]
-    tests = [adapter.Test(name, (f"{{target:{name}}}", *awkward, ""), tmp_path) for name in awkward]
     targets = {name: Node("executable", name) for name in [*awkward, "eleventh"]}
-    text = draft_config(adapter.Inventory(targets, tests), tmp_path).text
+    outputs = {name: tmp_path / f"build/{index}" for index, name in enumerate(targets)}
+    tests = [adapter.Test(name, (str(outputs[name]), *awkward, ""), tmp_path) for name in awkward]
+    inventory = adapter.Inventory(targets, tmp_path / "build", outputs, tests)
+    text = draft_config(inventory, {tmp_path: "{source}"}).text
     write(tmp_path, {"linkorder.yaml": text})
     loaded = load_config(tmp_path / "linkorder.yaml").targets
     command = ("{target}", *awkward, "")

@@ -6,6 +6,7 @@ import pytest
 
 from linkorder.config import find_config, load_config
 from linkorder.errors import ConfigError
+from linkorder.support.variant import Variant
 
 SAMPLE = """\
 defaults:
@@ -108,6 +109,7 @@ def test_anchors_share_settings(tmp_path):
         ("train: a 'b", "3: targets.app.train: can't split the command"),
         ("train: a > b", "3: targets.app.train: no shell runs"),
         ("algorithm: user", "3: targets.app: the user algorithm needs `order: FILE`"),
+        ("env: {A=1}", "3: targets.app.env.A=1: a name can't be empty or hold '='"),
         ("order: x", "3: targets.app: `order` needs `algorithm: user`"),
         ("pgo: true|\ttrain: x", "; YAML is indented with spaces, not tabs"),
     ],
@@ -152,3 +154,26 @@ def test_nested_merges_dont_multiply_the_work(tmp_path):
 def test_the_nearest_file_above_is_found(tmp_path):
     load(tmp_path, "")
     assert find_config(tmp_path / "build/sub") == tmp_path / "linkorder.yaml"
+
+
+@pytest.mark.parametrize(
+    ("listed", "covered"),
+    [
+        ("", ["default", "Release", "RelWithDebInfo", "debugoptimized", "RelWithDebug"]),
+        ("configurations: [release, DEBUG]", ["Release", "Debug"]),
+        ("defaults: {configurations: Release}", ["Release"]),
+        ("configurations: []", []),
+    ],
+)
+def test_which_configurations_are_ordered(tmp_path, listed, covered):
+    settings = load(tmp_path, f"{listed}\ntargets: {{app: }}").settings_for("app")
+    names = ["default", "Release", "Debug", "DebugAsan", "RelWithDebInfo", "debugoptimized"]
+    assert list(filter(settings.covers, [*names, "RelWithDebug"])) == covered
+
+
+def test_placeholders_count_only_in_the_profile_setting(tmp_path):
+    folder = tmp_path / "{config}"
+    folder.mkdir()
+    config = load(folder, "targets: {app: {profile: '{arch}/{config}.profile'}}")
+    settings = config.settings_for("app", Variant("Release", "riscv64"))
+    assert settings.profile == (folder / "riscv64/Release.profile",)

@@ -1,24 +1,46 @@
 """CMake, with Ninja unless the site's CMAKE_GENERATOR says otherwise."""
 
-OPT_IN = "find_package(LinkOrder CONFIG REQUIRED)\nlinkorder_enable()\n"
-HEADER = "cmake_minimum_required(VERSION 3.24)\nproject(sample C CXX)\n"
+from support import QEMU
+
+OPT_IN = """\
+find_package(LinkOrder CONFIG QUIET)
+if(LinkOrder_FOUND)
+  linkorder_enable()
+endif()
+"""
+CONFIGURATIONS = {"debug": "Debug", "release": "Release"}
 
 
 def project_files(targets, opted_in):
-    lines = [HEADER, OPT_IN if opted_in else ""]
+    has_cxx = any(name.endswith(".cpp") for target in targets for name in target.sources)
+    lines = [f"cmake_minimum_required(VERSION 3.24)\nproject(sample C{' CXX' * has_cxx})\n"]
+    lines += [OPT_IN if opted_in else "", "enable_testing()\n"]
     for target in targets:
-        sources = " ".join(target.sources)
+        sources = " ".join(["EXCLUDE_FROM_ALL"] * (not target.is_default) + list(target.sources))
         if target.kind == "executable":
             lines.append(f"add_executable({target.name} {sources})\n")
         else:
             lines.append(f"add_library({target.name} {target.kind.upper()} {sources})\n")
         lines += [f"target_link_libraries({target.name} PRIVATE {name})\n" for name in target.links]
-        lines.append(f"install(TARGETS {target.name} LIBRARY DESTINATION lib)\n")
+        if target.is_default:
+            lines.append(f"install(TARGETS {target.name} LIBRARY DESTINATION lib)\n")
+        for check in target.checks:
+            variables = ";".join(f"{name}={value}" for name, value in check.environment.items())
+            lines += [
+                f"add_test(NAME {target.name} COMMAND {target.name} {' '.join(check.arguments)}\n",
+                f'  WORKING_DIRECTORY "${{CMAKE_SOURCE_DIR}}/{check.folder}")\n',
+                f'set_tests_properties({target.name} PROPERTIES ENVIRONMENT "{variables}")\n',
+            ]
     return {"CMakeLists.txt": "".join(lines)}
 
 
 def arguments(site):
-    return ["-G", site.env.get("CMAKE_GENERATOR", "Ninja")]
+    words = ["-G", site.env.get("CMAKE_GENERATOR", "Ninja")]
+    if site.configuration != "unchosen":
+        words.append(f"-DCMAKE_BUILD_TYPE={site.configuration}")
+    if site.is_cross:
+        words += ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_CROSSCOMPILING_EMULATOR={';'.join(QEMU)}"]
+    return words
 
 
 def configure(site, *extra, **run):

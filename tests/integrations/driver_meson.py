@@ -1,9 +1,27 @@
 """Meson."""
 
-HEADER = "project('sample', 'c', 'cpp')\n"
+from support import QEMU, write
+
 OPT_IN = """\
-linkorder = find_program('linkorder')
-meson.add_postconf_script(linkorder, 'meson-enable', meson.project_source_root())
+linkorder = find_program('linkorder', native: true, required: false)
+if linkorder.found()
+  meson.add_postconf_script(linkorder, 'meson-enable', meson.project_source_root())
+endif
+"""
+CONFIGURATIONS = {"debug": "debug", "release": "release"}
+CROSS_FILE = f"""\
+[constants]
+prefix = 'aarch64-linux-gnu'
+qemu = {QEMU[:2]}
+[binaries]
+c = prefix + '-gcc'
+strip = prefix + '-strip'
+exe_wrapper = qemu + ['/usr' / prefix]
+[host_machine]
+system = 'linux'
+cpu_family = 'aarch64'
+cpu = 'aarch64'
+endian = 'little'
 """
 FUNCTIONS = {
     "executable": "executable",
@@ -14,18 +32,31 @@ FUNCTIONS = {
 
 
 def project_files(targets, opted_in):
-    lines = [HEADER, OPT_IN if opted_in else ""]
+    has_cxx = any(name.endswith(".cpp") for target in targets for name in target.sources)
+    lines = [f"project('sample', {['c', 'cpp'] if has_cxx else ['c']})\n", OPT_IN * opted_in]
     for target in targets:
-        installed = "false" if target.kind == "static" else "true"
+        installed = str(target.kind != "static" and target.is_default).lower()
         lines.append(
             f"{target.name} = {FUNCTIONS[target.kind]}('{target.name}', {list(target.sources)}, "
-            f"link_with: [{', '.join(target.links)}], install: {installed})\n"
+            f"link_with: [{', '.join(target.links)}], install: {installed}, "
+            f"build_by_default: {str(target.is_default).lower()})\n"
         )
+        lines += [
+            f"test('{target.name}', {target.name}, args: {list(check.arguments)}, "
+            f"env: {check.environment}, workdir: meson.current_source_dir() / '{check.folder}')\n"
+            for check in target.checks
+        ]
     return {"meson.build": "".join(lines)}
 
 
 def arguments(site):
-    return ["--buildtype=plain", "--prefix=/"]
+    words = ["--prefix=/"]
+    if site.configuration != "unchosen":
+        words.append(f"--buildtype={site.configuration or 'plain'}")
+    if site.is_cross:
+        write(site.build.parent, {"cross.ini": CROSS_FILE})
+        words.append(f"--cross-file={site.build.parent / 'cross.ini'}")
+    return words
 
 
 def configure(site, *extra, **run):

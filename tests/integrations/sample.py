@@ -9,6 +9,10 @@ Each driver_<name>.py beside this file is a build system. `site` is a `Site`.
     install(site, prefix), clean(site)
 
 Compilers and flags come from `site.env`: CC, CXX, CFLAGS, CXXFLAGS and LDFLAGS.
+
+A driver that has `CONFIGURATIONS`, its own names for `debug` and `release`, also runs
+test_configurations.py. It then has to follow a target's `is_default` and `checks`, and the site's
+`configuration` and `is_cross`.
 """
 
 import os
@@ -28,11 +32,22 @@ COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
 
 
 @dataclass(frozen=True)
+class Check:
+    """A test of the project's own, which runs a program."""
+
+    arguments: tuple = ()
+    folder: str = "."  # In the source folder.
+    environment: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Target:
     name: str
     kind: str  # executable, shared, module or static
     sources: tuple
     links: tuple = ()  # Names of earlier targets.
+    is_default: bool = True
+    checks: tuple = ()
 
 
 TARGETS = {
@@ -124,6 +139,8 @@ class Site:
     source: Path
     build: Path
     env: dict = field(default_factory=dict)
+    configuration: str = ""  # debug or unchosen. By default, one that adds no flags.
+    is_cross: bool = False  # For AArch64, with QEMU as the emulator.
 
     @classmethod
     def under(cls, folder, driver, compiler="gcc"):
@@ -135,7 +152,9 @@ class Site:
         return site
 
     def create(self, config=APP_CONFIG, names=APP, *, opted_in):
-        files = self.driver.project_files([TARGETS[name] for name in names], opted_in)
+        """`names` are those of `TARGETS`, or else targets."""
+        targets = [TARGETS[name] if isinstance(name, str) else name for name in names]
+        files = self.driver.project_files(targets, opted_in)
         write(self.source, SOURCES | files | {"linkorder.yaml": config})
         return self
 

@@ -1,5 +1,6 @@
 """What is particular to CMake."""
 
+import json
 import os
 import random
 import sys
@@ -19,9 +20,12 @@ from sample import (
     linked_targets,
 )
 
+from linkorder import __version__
+from linkorder.build import adapter
 from linkorder_cmake import ADAPTER
 from linkorder_cmake.syntax import call
 from support import (
+    ROOT,
     addresses,
     assert_placed,
     copy_example,
@@ -93,15 +97,54 @@ def test_clang_pgo_project_is_ordered_from_its_profile_sections(site):
     assert layout(site.output("app")) == found
 
 
-def test_each_configuration_of_a_multi_config_build_is_ordered(site):
+def test_a_multi_config_build_orders_and_trains_each_configuration_by_itself(site):
     site.env["CMAKE_GENERATOR"] = "Ninja Multi-Config"
-    create(site)
-    cmake.configure(site, "-DCMAKE_CONFIGURATION_TYPES=Debug;Release")
-    for configuration in ("Release", "Debug"):
+    create(site, config=APP_CONFIG + '    profile: "{config}.profile"\n')
+    site.linkorder_build()
+    for configuration in ("Debug", "RelWithDebInfo"):
         site.run("cmake", "--build", site.build, "--config", configuration)
+    for configuration in ("Release", "RelWithDebInfo"):
         site.assert_app_works(app=site.build / configuration / "app")
-    assert site.app_runs() == 1
+    assert layout(site.build / "Debug/app", APP_ORDER) == sorted(APP_ORDER)
+    commands = site.run("ninja", "-C", site.build, "-t", "commands", "app:Debug").stdout
+    assert "-ffunction-sections" not in commands and "LINKORDER" not in commands
+    assert {path.stem for path in site.source.glob("*.profile")} == {"Release", "RelWithDebInfo"}
     assert site.rebuilt(site.linkorder_build) == set()
+
+    train = ["cmake", "--build", site.build, "--config", "Release", "--target", "linkorder-train"]
+    assert "Release.profile" in site.run(*train).stderr
+    result = site.linkorder_build("--retrain", "--configuration", "relwithdebinfo")
+    assert "RelWithDebInfo.profile" in result.stderr and "Release.profile" not in result.stderr
+    assert "only Release, " in site.linkorder_build("--configuration=Fast", status=2).stderr
+
+
+def test_a_presets_folder_and_the_projects_own_build_type_are_kept(site):
+    default = (
+        'if(NOT CMAKE_BUILD_TYPE)\nset(CMAKE_BUILD_TYPE MinSizeRel CACHE STRING "" FORCE)\nendif()'
+    )
+    create(site, f"{default}\nadd_executable(app app.c steps.c)", USER_CONFIG, opt_in="")
+    base = {"name": "base", "hidden": True, "binaryDir": "${sourceDir}/out/${presetName}"}
+    presets = [base, {"name": "small", "inherits": "base", "generator": "Ninja"}]
+    write(
+        site.source, {"CMakePresets.json": json.dumps({"version": 3, "configurePresets": presets})}
+    )
+    assert "report -B out/small" in site.run("linkorder", "build", "--", "--preset", "small").stderr
+    site.assert_app_works(app=site.source / "out/small/app")
+    assert "-Os" in site.run("ninja", "-C", "out/small", "-t", "commands").stdout
+    assert not (site.source / "build").exists()
+
+
+def test_find_package_checks_the_version(tmp_path):
+    requests = {"": 1, "0.2": 1, "99": 0, "0.1 EXACT": 0, f"{__version__} EXACT": 1}
+    requests |= {"0.1...99": 1, f"0.1...<{__version__}": 0}
+    lines = ["cmake_minimum_required(VERSION 3.24)", "project(p NONE)"]
+    for request in requests:
+        lines.append(f"find_package(LinkOrder {request} CONFIG QUIET)")
+        lines.append('message("${LinkOrder_FOUND} ${LinkOrder_VERSION}")')
+    write(tmp_path, {"CMakeLists.txt": "\n".join(lines)})
+    folder = ROOT / "integrations/linkorder_cmake/cmake"
+    shown = run("cmake", "-B", "build", f"-DLinkOrder_DIR={folder}", cwd=tmp_path).stderr
+    assert shown.splitlines() == [f"{found} {__version__}" for found in requests.values()]
 
 
 def test_makefiles_train_libraries_and_rebuild_for_a_deleted_profile(site):
@@ -246,8 +289,8 @@ def test_scikit_build_core_makes_a_wheel_with_an_ordered_module(site, tmp_path):
 def test_cross_build_never_runs_the_target(site):
     # The compiler is native, so a run would succeed, and be counted.
     create(site, config=APP_CONFIG.replace("on_error: fail", "pgo: true"))
-    result = site.linkorder_build("--retrain", arguments=["-DCMAKE_SYSTEM_NAME=Linux"])
-    assert "without PGO: a cross build can't run its targets" in result.stderr
+    result = site.linkorder_build("--retrain", arguments=["-DCMAKE_SYSTEM_NAME=Linux"], status=1)
+    assert "without pgo: a cross build can't run its targets" in result.stderr
     assert "0 of 1 target ordered" in result.stderr
     assert "another machine" in cmake.build(site, "linkorder-train", status=1).stderr
     assert site.app_runs() == 0
@@ -276,6 +319,10 @@ def test_inventory_lists_targets_and_tests_before_there_is_a_yaml(site, tmp_path
         add_executable(app app.c)
         enable_testing()
         add_test(NAME one COMMAND app "a b" ${CMAKE_BINARY_DIR}/out)
+        add_test(NAME off COMMAND app)
+        set_tests_properties(off PROPERTIES DISABLED TRUE)
+        set_tests_properties(one PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "A=1;B=x"
+          ENVIRONMENT_MODIFICATION "B=path_list_prepend:y;A=unset:")
         add_test(NAME two COMMAND app $<TARGET_FILE:shapes> WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
     """
     create(site, lists)
@@ -286,7 +333,8 @@ def test_inventory_lists_targets_and_tests_before_there_is_a_yaml(site, tmp_path
         ("app", "executable"),
         ("shapes", "shared"),
     ]
-    assert [(one.name, one.command, one.folder) for one in found.tests] == [
-        ("one", ("{target:app}", "a b", "{build}/out"), None),
-        ("two", ("{target:app}", "{target:shapes}"), site.source),
+    app, shapes = str(found.outputs["app"]), str(found.outputs["shapes"])
+    assert found.tests == [
+        adapter.Test("one", (app, "a b", f"{found.build}/out"), found.build, {"B": "y:x"}, True),
+        adapter.Test("two", (app, shapes), site.source),
     ]

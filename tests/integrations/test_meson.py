@@ -9,6 +9,7 @@ import pytest
 from sample import APP_CONFIG, APP_ORDER, SOURCES, USER_CONFIG, Site, linked_targets
 
 from linkorder.build import adapter
+from linkorder.build.suite import Converter
 from support import assert_placed, copy_example, layout, linkorder, run, write
 
 APP = "executable('app', 'app.c', 'steps.c')\n"
@@ -207,11 +208,20 @@ test('two', app, args: library, workdir: meson.current_source_dir())
         ("app", "executable"),
         ("libapp", "shared"),
     ]
-    order = str(site.source / "app.order")
-    assert inventory.tests == [
-        adapter.Test("one", ("{target:app}", "a b", "app.order", order, "{build}/out")),
-        adapter.Test("two", ("{target:app}", "{target:libapp}"), site.source),
-    ]
+    converter = Converter(inventory, {site.source: "{source}"})
+    one, two = map(converter.convert, inventory.tests)
+    assert one.words == ("{target:app}", "a b", "app.order", "{source}/app.order", "{build}/out")
+    assert (one.folder, one.runs) == ("{build}", {"app", "libapp"})
+    assert (two.words, two.folder) == (("{target:app}", "{target:libapp}"), "{source}")
+
+
+@pytest.mark.parametrize("options", ["['buildtype=minsize']", "{'optimization': 's'}"])
+def test_the_projects_own_build_type_is_kept(site, options):
+    site.configuration = "unchosen"
+    create(site, opt_in="")
+    write(site.source, {"meson.build": f"project('x', 'c', default_options: {options})\n{APP}"})
+    site.linkorder_build()
+    assert "-Os" in commands(site)["app.p/app.c.o"]
 
 
 def test_native_file_keeps_the_users_compiler_and_flags_and_never_goes_stale(site):

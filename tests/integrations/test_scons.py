@@ -194,7 +194,7 @@ def test_cross_compiled_target_is_ordered_but_never_run(site):
 def test_project_can_declare_a_cross_build(site):
     opt_in = scons.OPT_IN.replace("(env)", "(env, cross=True)")
     create(site, config=APP_CONFIG.replace("fail", "warn"), opt_in=opt_in)
-    assert "0 of 1 target ordered" in site.linkorder_build().stderr
+    assert "0 of 1 target ordered" in site.linkorder_build(status=1).stderr
     assert site.app_runs() == 0
 
 

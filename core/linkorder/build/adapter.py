@@ -6,7 +6,7 @@ Every adapter is imported just to ask whether a project is its own, so it must b
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from linkorder.build.compilers import Compiler, identify
 from linkorder.build.graph import Graph
 from linkorder.errors import LinkOrderError, UsageError, nearest
 from linkorder.support import messages
+from linkorder.support.variant import NO_CONFIGURATION
 
 ENTRY_POINT_GROUP = "linkorder.adapters"
 
@@ -28,6 +29,13 @@ class Project:
     arguments: tuple[str, ...] = ()
     """The user's arguments for the configure step."""
     jobs: int = 1
+    configuration: str = ""
+    """The configuration to build. Until the first configure step, it is empty unless the user has
+    named one. A new build folder is then made a release one, if nothing else chooses."""
+    goals: tuple[str, ...] = ()
+    """Targets to build besides the default ones, by their keys in `Toolchain.targets`."""
+    is_partial: bool = False
+    """Build only the goals, and not the default targets."""
 
 
 @dataclass(frozen=True)
@@ -39,18 +47,26 @@ class Toolchain:
     flags: tuple[str, ...] = ()
     """Every compile flag that any target has. It may include linkorder's own."""
     cross: bool = False
+    """The targets can't be run here, not even through an emulator."""
     elf: bool = True
     link_flags: tuple[str, ...] = ()
     """Every flag that any link has. The stages look here for the choice of linker."""
+    configurations: tuple[str, ...] = (NO_CONFIGURATION,)
+    """Those that the build folder can build, with the best one to train first."""
+    targets: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The keys of the linked targets, as `graph.keys_by_name` gives them."""
 
 
 @dataclass(frozen=True)
 class Test:
+    """As the build system would run it, with the real paths of its files."""
+
     name: str
     command: tuple[str, ...]
-    """`{target:NAME}` stands for a target's file, and `{build}` for the build folder."""
-    folder: Path | None = None
-    """Where it runs, or None if that is inside the build folder."""
+    folder: Path
+    environment: Mapping[str, str] = field(default_factory=dict)
+    may_fail: bool = False
+    """The test may pass, or be skipped, with an exit status other than 0."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +74,14 @@ class Inventory:
     """A project's targets and tests, from which `linkorder init` drafts the YAML."""
 
     graph: Graph
+    """Its inputs show which shared libraries each program loads."""
+    build: Path
+    outputs: Mapping[str, Path] = field(default_factory=dict)
+    """The file of each linked node, by its key."""
     tests: list[Test] = field(default_factory=list)
+    """Those that can run by themselves, once the targets in their commands are built."""
+    installed: Collection[str] = ()
+    """The keys of the targets that the project installs, if the build system says."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +110,7 @@ class Adapter(ABC):
         """Whether the build folder or the arguments are clearly this build system's."""
         return False
 
-    def default_build(self, source: Path) -> Path:
+    def default_build(self, source: Path, arguments: tuple[str, ...]) -> Path:
         return source / "build"
 
     def default_jobs(self) -> int:
@@ -113,11 +136,14 @@ class Adapter(ABC):
 
     @abstractmethod
     def build(self, project: Project, environment: Mapping[str, str]) -> None:
-        """Build the default targets. The variables in `environment` have to reach the launcher."""
+        """Build what `project` says. The variables in `environment` have to reach the launcher."""
 
     @abstractmethod
     def inventory(self, source: Path, scratch: Path, arguments: tuple[str, ...] = ()) -> Inventory:
-        """List the targets and tests without printing anything. `scratch` is an empty folder."""
+        """List the targets and tests without printing anything.
+
+        `source` is a copy of the project, and `scratch` is an empty folder.
+        """
 
 
 def load_adapters() -> list[Adapter]:
@@ -148,7 +174,9 @@ def find_adapter(
         raise LinkOrderError(
             f"{source} has none of {files}; other builds can call `linkorder link` themselves"
         )
-    claiming = [one for one in found if one.claims(build or one.default_build(source), arguments)]
+    claiming = [
+        one for one in found if one.claims(build or one.default_build(source, ()), arguments)
+    ]
     if len(found) > 1 and not claiming:
         messages.say(f"using {found[0].name}; the project also has {found[1].name} files")
     return (claiming or found)[0]

@@ -50,6 +50,14 @@ def target_names(graph: Graph) -> dict[str, str]:
     return names
 
 
+def keys_by_name(graph: Graph) -> dict[str, list[str]]:
+    """The inverse of `target_names`. Variants of a target, or subprojects, may share a name."""
+    keys: dict[str, list[str]] = {}
+    for key, name in target_names(graph).items():
+        keys.setdefault(name, []).append(key)
+    return keys
+
+
 def compiled_into(graph: Graph, links: Iterable[str]) -> Iterator[str]:
     """The keys of the nodes that compile the code of these links, each once.
 

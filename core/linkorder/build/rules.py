@@ -11,6 +11,7 @@ import sys
 import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from linkorder import __version__
@@ -19,11 +20,11 @@ from linkorder.build.graph import Graph, compiled_into, target_names
 from linkorder.build.platforms import Platform
 from linkorder.build.stages.assignment import assign_flags
 from linkorder.config import Settings, load_config
-from linkorder.link.history import STATE_FOLDER
+from linkorder.link.history import STATE_FOLDER, create_state_root
 from linkorder.link.stamp import reconfigure_trigger, stamp_text
 from linkorder.recorder.training import other_targets
 from linkorder.support import messages
-from linkorder.support.files import encode, write_atomically
+from linkorder.support.files import decode, encode, write_atomically
 
 SELF_COMMAND = (sys.executable, str(Path(__file__).parent.with_name("launch.py")))
 """Runs this installation of linkorder, whatever the working folder and PATH are."""
@@ -99,12 +100,26 @@ class BuildRules:
         self.stages = [name for name in STAGE_SETTINGS if any(getattr(e, name) for e in entries)]
         """The stages that some entry asks for."""
         self._named_in_commands = {name for entry in entries for name in other_targets(entry)}
+        self._request = self.state / "requested-configuration"
+        self._requested = decode(self._request.read_bytes()) if self._request.exists() else ""
+
+    def request(self, configuration: str) -> bool:
+        """Order this configuration in this folder from now on, even if the YAML leaves it out.
+
+        That is what `linkorder build` asks for. Returns True if the build has to configure again.
+        """
+        is_covered = all(entry.covers(configuration) for entry in self.config.targets.values())
+        before, self._requested = self._requested, "" if is_covered else configuration
+        if self._requested != before:
+            write_atomically(self._request, self._requested)
+        return self._requested != before
 
     def changes(self, graph: Graph, own: Collection[str] | None = None) -> Changes:
         """`own` has the keys of the nodes that the YAML is for. By default it is for them all."""
         targets = {}
         for key, name in target_names(_subgraph(graph, own)).items():
             if target := self.target(name, graph[key].platform):
+                create_state_root(self.state)
                 target.write_files()
                 targets[key] = target
 
@@ -114,8 +129,10 @@ class BuildRules:
         for key, flags in staged.compile_flags.items():
             compile_flags.setdefault(key, []).extend(flags)
 
-        inputs = {self.config.path, reconfigure_trigger(self.state), *_installation_files()}
+        inputs = {self.config.path, *_installation_files()}
         inputs.update(path for target in targets.values() for path in target.inputs)
+        if targets:
+            inputs.add(reconfigure_trigger(self.state))
         inputs.update(flag_sources(self.build))
         return Changes(
             targets,
@@ -134,8 +151,12 @@ class BuildRules:
 
     def target(self, name: str, platform: Platform) -> TargetRules | None:
         """The rules for one link, or None if it is to be left alone."""
-        config, settings = self.config.path, self.config.settings_for(name)
-        if not platform.elf or (settings is None and name not in self._named_in_commands):
+        configuration, architecture = platform.variant
+        config, settings = self.config.path, self.config.settings_for(name, platform.variant)
+        if settings is None and name not in self._named_in_commands:
+            return None
+        entries = [settings] if settings else self.config.targets.values()
+        if not platform.elf or not any(self._orders(entry, configuration) for entry in entries):
             return None
         if settings is None:
             # It isn't ordered, but training looks `{target:NAME}` up in the link history, which
@@ -143,8 +164,9 @@ class BuildRules:
             config, settings = self.state / "unordered.yaml", Settings(algorithm="none")
             write_if_changed(config, 'targets:\n  "*":\n    algorithm: none\n')
         options = [f"--config={config}", f"--target={name}", f"--state-dir={self.state}"]
+        options += [f"--configuration={configuration}", f"--arch={architecture}"]
         if platform.cross:
-            options.append("--cross")
+            options += ["--cross", f"--emulator={shlex.join(platform.emulator)}"]
         folder = self._folder_of(name) / _plain_name("link", shlex.join(options))
         return TargetRules(name, settings, options, (config, *settings.files()), folder)
 
@@ -171,23 +193,38 @@ class BuildRules:
             messages.warn(message)
         if any(not graph[key].platform.elf and self.config.entry_for(names[key]) for key in names):
             messages.say(NOT_ELF)
+        elif names and self.config.targets:
+            configurations = sorted({graph[key].platform.variant.configuration for key in names})
+            pairs = product(self.config.targets.values(), configurations)
+            if not any(self._orders(entry, configuration) for entry, configuration in pairs):
+                messages.say(
+                    f"the configuration {configurations[0]} is left unordered; "
+                    f"`configurations` in {self.config.path.name} chooses"
+                )
 
     def write_train_script(self) -> Path:
-        """The program that the build's `linkorder-train` target runs once all else is built."""
+        """The program that the build's `linkorder-train` target runs once all else is built.
+
+        Its arguments go to `linkorder train`.
+        """
         command = shlex.join([*SELF_COMMAND, "train", "-B", str(self.build)])
         targets = shlex.quote(str(self.state / "targets"))
-        # The folder is missing if no link has a launcher, as on a platform without ELF.
-        write_script(self.state / "train", f"test ! -d {targets} || exec {command}")
+        # The folder is missing if no link has a launcher, as in a debug build.
+        write_script(self.state / "train", f'test ! -d {targets} || exec {command} "$@"')
         return self.state / "train"
 
     def write_aliases(self, paths: Iterable[Path]) -> list[Path]:
         """Symbolic links to `paths`, under names that need no quoting in any build file."""
+        create_state_root(self.state)
         aliases = []
         for path in paths:
             aliases.append(self.state / _plain_name(path.name, str(path)))
             if not aliases[-1].is_symlink():
                 aliases[-1].symlink_to(path)
         return aliases
+
+    def _orders(self, settings: Settings, configuration: str) -> bool:
+        return settings.covers(configuration) or configuration == self._requested
 
     def _folder_of(self, target: str) -> Path:
         return self.state / "targets" / _plain_name(target, target)

@@ -3,40 +3,84 @@
 import os
 import shlex
 import shutil
+from collections.abc import Sequence
+from dataclasses import replace
 
 from linkorder.build.adapter import Adapter, Project
 from linkorder.build.flags import saved_flags, stage_failures
 from linkorder.build.recordings import Recordings
 from linkorder.build.rules import BuildRules
+from linkorder.build.selection import choose_configuration, choose_goals, narrow_config
 from linkorder.build.stages.sequence import TRAIN_LATER, build_with_stages
 from linkorder.build.stages.stage import Build
-from linkorder.config import Config
-from linkorder.errors import ConfigError, LinkOrderError, TrainingError
-from linkorder.link.history import HISTORY_FILE, Outcome, read_link
+from linkorder.errors import ConfigError, LinkOrderError, TrainingError, UsageError
+from linkorder.link.history import (
+    CONFIGURATION_VARIABLE,
+    HISTORY_FILE,
+    Outcome,
+    create_state_root,
+    read_link,
+)
 from linkorder.link.launcher import PLAIN_VARIABLE
 from linkorder.link.status import REPLACED, has_kept_symbols, linked_targets, status_of
+from linkorder.recorder.permission import (
+    TRAINING_IS_OFF,
+    is_training_allowed,
+    warn_of_debug_profile,
+)
 from linkorder.recorder.training import train_targets
 from linkorder.support import messages
+from linkorder.support.files import has_content
+from linkorder.support.variant import is_debug
 
 
-def build_project(adapter: Adapter, project: Project, *, retrain: bool = False) -> None:
-    """Raises if training fails or nothing gets ordered, even where the build has gone on."""
+def build_project(
+    adapter: Adapter, project: Project, targets: Sequence[str] = (), *, retrain: bool = False
+) -> None:
+    """Builds `targets`, or else the whole project.
+
+    Raises if training fails or nothing gets ordered, even where the build has gone on.
+    """
+    if not is_training_allowed() and retrain:
+        raise UsageError(f"--retrain can't work, because {TRAINING_IS_OFF}")
     rules = BuildRules(project.config, project.build)
+    if not rules.config.targets:
+        raise ConfigError(f"{project.config} has no entry under `targets`")
+    create_state_root(rules.state)
     _relink_what_is_not_ordered(rules)
-    build = Build(adapter, project, rules.config, adapter.configure(project))
+    build = _configure(adapter, project, rules, targets)
     if not build.toolchain.elf:
-        adapter.build(project, {})
+        adapter.build(build.project, {})
         return
     stages = build_with_stages(build, retrain=retrain)
     recordings = Recordings(project.build, stages)
-    has_trained = build.toolchain.cross or _train_and_relink(build, recordings, retrain)
+    can_train = is_training_allowed() and not build.toolchain.cross
+    has_trained = not can_train or _train_and_relink(build, recordings, retrain)
     statuses = _summarise(build)
     if stages.training_failed or not has_trained:
         raise TrainingError("training failed; its message is above")
     if not os.environ.get(PLAIN_VARIABLE):
-        _check_ordered(build.config, statuses)
+        _check_ordered(build, statuses)
     if any(status.ordered for status in statuses.values()):
         _name_next_step(build)
+
+
+def _configure(
+    adapter: Adapter, project: Project, rules: BuildRules, targets: Sequence[str]
+) -> Build:
+    """Configures the project, and settles which configuration and targets to build."""
+    toolchain = adapter.configure(project)
+    configuration = choose_configuration(project, rules.config, toolchain)
+    if len(toolchain.configurations) > 1:
+        os.environ[CONFIGURATION_VARIABLE] = configuration
+    if is_debug(configuration):
+        messages.warn(f"ordering {configuration} as asked, though only a release build gains much")
+    if rules.request(configuration):
+        toolchain = adapter.configure(project)
+    config = narrow_config(rules.config, toolchain, targets)
+    goals = choose_goals(config, toolchain, targets)
+    project = replace(project, configuration=configuration, goals=goals, is_partial=bool(targets))
+    return Build(adapter, project, config, toolchain)
 
 
 def _relink_what_is_not_ordered(rules: BuildRules) -> None:
@@ -96,10 +140,17 @@ def _summarise(build: Build) -> dict[str, Outcome]:
         messages.say(f"  built with {', '.join(applied)}")
     for name, failure in failures.items():
         messages.say(f"  {name} failed: {failure.splitlines()[0]}")
+    for link, settings in targets:
+        warn_of_debug_profile(link, settings)
     return statuses
 
 
-def _check_ordered(config: Config, statuses: dict[str, Outcome]) -> None:
+def _check_ordered(build: Build, statuses: dict[str, Outcome]) -> None:
+    config = build.config
+    if not is_training_allowed():  # Only the targets that have a profile are to be ordered.
+        targets = linked_targets(build.project.build, config)
+        expected = {link.target: own for link, own in targets if any(map(has_content, own.files()))}
+        config = replace(config, targets=expected)
     for target, status in statuses.items():
         settings = config.settings_for(target)
         if not status.ordered and settings and settings.on_error == "fail":
@@ -112,4 +163,7 @@ def _check_ordered(config: Config, statuses: dict[str, Outcome]) -> None:
 def _name_next_step(build: Build) -> None:
     if advice := build.adapter.advice(build.project):
         messages.say(advice)
-    messages.say(f"next: linkorder report -B {shlex.quote(os.path.relpath(build.project.build))}")
+    words = ["linkorder", "report", "-B", os.path.relpath(build.project.build)]
+    if len(build.toolchain.configurations) > 1:
+        words += ["--configuration", build.project.configuration]
+    messages.say(f"next: {shlex.join(words)}")

@@ -1,7 +1,7 @@
 """Write a starting linkorder.yaml, from a project's targets and tests.
 
-The project is configured in a temporary folder, with any arguments after `--`. Nothing is built,
-and an existing file is never replaced.
+A copy of the project is configured in a temporary folder, with any arguments after `--`. Nothing is
+built, no other file is written, and an existing one is never replaced.
 """
 
 import argparse
@@ -11,12 +11,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from linkorder.build.adapter import find_adapter
-from linkorder.build.starter import draft_config
+from linkorder.build.adapter import Adapter, find_adapter
+from linkorder.build.source_copy import copy_source
+from linkorder.build.starter import Draft, draft_config
 from linkorder.config import FILE_NAME
 from linkorder.errors import LinkOrderError
 from linkorder.support import messages
 from linkorder.support.files import encode
+from linkorder.support.tools import ToolError
 
 EXAMPLES = """
   linkorder init
@@ -43,19 +45,35 @@ def run(arguments: argparse.Namespace) -> int:
         raise LinkOrderError(f"{path} exists, and was left alone; `linkorder doctor` checks it")
     configure_arguments = tuple(arguments.command)
     adapter = find_adapter(source, None, configure_arguments, arguments.system)
-    with messages.progress(f"asking {adapter.name}"), tempfile.TemporaryDirectory() as scratch:
-        inventory = adapter.inventory(source, Path(scratch), configure_arguments)
-    if not any(node.is_linked for node in inventory.graph.values()):
-        raise LinkOrderError(f"{source} links no executable, shared library or module")
-    draft = draft_config(inventory, source)
+    with messages.progress(f"asking {adapter.name}"), tempfile.TemporaryDirectory() as name:
+        draft = _draft(adapter, source.resolve(), Path(name).resolve(), configure_arguments)
     with open(path, "xb") as file:
         file.write(encode(draft.text))
 
-    targets = messages.count(len(draft.trained + draft.untrained), "target")
-    messages.say(f"wrote {path}, with {targets}; tests train {len(draft.trained)}")
-    edit = f"give {', '.join(draft.untrained)} a `train` command there, then "
-    messages.say(f"next: {edit if draft.untrained else ''}{_build_command(arguments)}")
+    targets = messages.count(len(draft.trained), "target")
+    messages.say(f"wrote {path}, with {targets} that the project's tests train")
+    if draft.untrained:
+        messages.say(f"commented out, since no test runs them: {', '.join(draft.untrained)}")
+    edit = "" if draft.trained else "uncomment an entry and give it a `train` command, then "
+    messages.say(f"next: {edit}{_build_command(arguments)}")
     return 0
+
+
+def _draft(adapter: Adapter, source: Path, scratch: Path, arguments: tuple[str, ...]) -> Draft:
+    root = scratch / "copy"
+    copy = copy_source(source, root, lambda folder: adapter.claims(folder, ()))
+    (scratch / "work").mkdir()
+    try:
+        inventory = adapter.inventory(copy, scratch / "work", arguments)
+    except ToolError as error:  # The user knows the files by their real paths.
+        raise ToolError(str(error).replace(str(root), "")) from None
+    if not any(node.is_linked for node in inventory.graph.values()):
+        raise LinkOrderError(f"{source} links no executable, shared library or module")
+    sources = {copy: "{source}", source: "{source}"}
+    for depth, parent in enumerate(copy.parents, 1):
+        if parent.is_relative_to(root):
+            sources[parent] = "{source}" + "/.." * depth
+    return draft_config(inventory, sources)
 
 
 def _build_command(arguments: argparse.Namespace) -> str:

@@ -3,11 +3,14 @@
 import argparse
 import gc
 import os
+import shlex
+from itertools import takewhile
 from pathlib import Path
 
 from linkorder.config import find_config, load_config
 from linkorder.errors import UsageError
 from linkorder.link.command import LinkCommand
+from linkorder.support.variant import NO_CONFIGURATION, THIS_ARCHITECTURE, Variant
 
 EXAMPLES = """
   linkorder link -- cc -o app main.o util.o
@@ -27,7 +30,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="a .linkorder folder for generated files; default: beside the output",
     )
-    parser.add_argument("--cross", action="store_true", help="never run the target")
+    parser.add_argument("--cross", action="store_true", help="the target is for another machine")
+    parser.add_argument(
+        "--emulator",
+        type=shlex.split,
+        default=[],
+        metavar="COMMAND",
+        help="with --cross, lets `linkorder train` run the target",
+    )
+    parser.add_argument(
+        "--configuration", default=NO_CONFIGURATION, metavar="NAME", help="for {config}"
+    )
+    parser.add_argument("--arch", metavar="NAME", help="for {arch}; default: the compiler's")
     parser.add_argument("--stamp", type=Path, help=argparse.SUPPRESS)  # See link/stamp.py.
 
 
@@ -39,7 +53,8 @@ def run(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.config or find_config(Path.cwd()))
     command = LinkCommand.parse(words)
     target = arguments.target or command.output.name
-    settings = config.settings_for(target)
+    variant = Variant(arguments.configuration, _architecture(arguments, words))
+    settings = config.settings_for(target, variant)
     if settings is None or not command.is_final_link:
         os.execvp(words[0], words)
 
@@ -51,15 +66,17 @@ def run(arguments: argparse.Namespace) -> int:
     with capturing_pipes(command) as captured:
         if captured != command:  # It names our copy of a named pipe.
             words, command = list(captured.words), captured
-        return run_link(
-            Link(
-                target,
-                config,
-                settings,
-                words,
-                command,
-                state_root,
-                arguments.cross,
-                arguments.stamp,
-            )
+        link = Link(
+            target, config, settings, words, command, state_root, arguments.cross, arguments.stamp
         )
+        link.history.variant, link.history.emulator = variant, arguments.emulator
+        return run_link(link)
+
+
+def _architecture(arguments: argparse.Namespace, words: list[str]) -> str:
+    if arguments.arch or not arguments.cross:
+        return str(arguments.arch or THIS_ARCHITECTURE)
+    from linkorder.build.platforms import platform_of
+
+    compiler = takewhile(lambda word: not word.startswith(("-", "@")), words)
+    return platform_of(list(compiler), words).variant.architecture

@@ -1,14 +1,26 @@
 """Options that several commands share."""
 
 import argparse
+import os
 import shlex
 from pathlib import Path
 
-from linkorder.link.history import HISTORY_FILE, STATE_FOLDER
+from linkorder.link.history import CONFIGURATION_VARIABLE, HISTORY_FILE, STATE_FOLDER
 
 
 def add_build_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-B", "--build", type=Path, help="default: ./build, or else this folder")
+    parser.add_argument(
+        "--configuration",
+        action=_ChooseConfiguration,
+        metavar="NAME",
+        help="in a multi-config build (default: the one that was linked last)",
+    )
+
+
+class _ChooseConfiguration(argparse.Action):
+    def __call__(self, parser: object, namespace: object, value: object, *_: object) -> None:
+        os.environ[CONFIGURATION_VARIABLE] = str(value)
 
 
 def build_folder(arguments: argparse.Namespace, source: Path = Path()) -> Path:

@@ -116,10 +116,12 @@ def _syntax_message(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> str
 
 def _read_targets(root: Value) -> dict[str, Settings]:
     for name, value in root.mapping().items():
-        if name in _TYPES:
+        if name in _TYPES and name != "configurations":
             value.fail("this key belongs under `defaults:` or a target")
-    sections = root.mapping(("defaults", "targets"))
+    sections = root.mapping(("configurations", "defaults", "targets"))
     defaults = sections["defaults"].mapping(_TYPES) if "defaults" in sections else {}
+    if "configurations" in sections:  # It is usually for the whole project, so it may stand here.
+        defaults.setdefault("configurations", sections["configurations"])
     default_algorithm = _read_settings(defaults).algorithm
     targets = {}
     for name, entry in (sections["targets"].mapping() if "targets" in sections else {}).items():

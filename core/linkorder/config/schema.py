@@ -34,6 +34,7 @@ def config_schema() -> Schema:
         "type": ["object", "null"],
         "additionalProperties": False,
         "properties": {
+            "configurations": settings["properties"]["configurations"],
             "defaults": {"description": "Settings for every entry of `targets`.", "allOf": [entry]},
             "targets": {
                 "description": "The targets to order, by name or glob.",

@@ -145,16 +145,24 @@ class _List(ValueType):
 
 
 class _Mapping(ValueType):
-    """Names with a text each, which may be empty."""
+    """Names with a text each, which may be empty. The names have to suit an environment."""
 
     description = "mapping"
 
     def __init__(self) -> None:
         texts = {"type": [*_ANY_SCALAR["type"], "null"]}
-        self.schema = {"type": ["object", "null"], "additionalProperties": texts}
+        self.schema = {
+            "type": ["object", "null"],
+            "propertyNames": {"pattern": "^[^=]+$"},
+            "additionalProperties": texts,
+        }
 
     def read(self, value: Value) -> Any:
-        return {name: item.text() for name, item in value.mapping().items()}
+        items = value.mapping()
+        for name, item in items.items():
+            if not name or "=" in name:
+                item.fail("a name can't be empty or hold '='; write `NAME: value`")
+        return {name: item.text() for name, item in items.items()}
 
 
 def type_of(field: "Field[Any]") -> ValueType:

@@ -88,7 +88,9 @@ def _check_entry(config: Config, entry: str, links: list[LastLink]) -> Iterator[
     if config.targets[entry].algorithm == "none":
         return
     is_glob = not set("*?[").isdisjoint(entry)
-    settings = config.targets[entry] if is_glob else config.settings_for(entry) or Settings()
+    settings = config.settings_for(entry, links[0].variant if links else None) or Settings()
+    if is_glob and not config.targets[entry].profile:  # Each target has its own default profile.
+        settings = config.targets[entry]
     yield from _check_commands(entry, settings, config.path.parent)
     binary = Path(links[0].symbols) if links else None
     for path in settings.files():

@@ -12,12 +12,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkorder.errors import LinkOrderError, UsageError, nearest
-from linkorder.support.files import encode
+from linkorder.support.files import encode, write_atomically
 from linkorder.support.messages import count
 from linkorder.support.state import read_state, write_state
+from linkorder.support.variant import Variant
 
 STATE_FOLDER = ".linkorder"
 HISTORY_FILE = "link.json"
+CONFIGURATION_VARIABLE = "LINKORDER_CONFIGURATION"
+"""In a folder with several configurations, the only one whose links commands work on."""
 
 _TRAINING_FILE = "training.json"
 _FORMAT = "0.3.0"
@@ -77,11 +80,14 @@ class LastLink:
     """A copy of the output that still has its symbol table if the build strips it."""
     state_root: str
     cross: bool = False
-    """The output is for another machine, and must not be run."""
+    """The output is for another machine, and must not be run without `emulator`."""
     outcome: Outcome = field(default_factory=Outcome)
 
     code: CodeDigest | None = None
     """The code that the link produced. None if the output isn't an ELF file."""
+    variant: Variant = field(default_factory=Variant)
+    emulator: list[str] = field(default_factory=list)
+    """The command that runs the programs of a cross build here, if the project has one."""
 
     @property
     def state_folder(self) -> Path:
@@ -100,6 +106,12 @@ class LastLink:
     def training_failure(self) -> str | None:
         fields = read_state(self.state_folder / _TRAINING_FILE, _FORMAT)
         return fields["failure"] if fields else None
+
+
+def create_state_root(root: Path) -> None:
+    """Creates a `.linkorder` folder that Git ignores, since it may lie among the sources."""
+    if root.name == STATE_FOLDER and not (root / ".gitignore").exists():
+        write_atomically(root / ".gitignore", "*\n")
 
 
 def state_folder(root: Path, output: Path) -> Path:
@@ -124,6 +136,7 @@ def read_link(path: Path) -> LastLink | None:
         return None
     fields["outcome"] = Outcome(**fields["outcome"])
     fields["code"] = CodeDigest(*fields["code"]) if fields["code"] else None
+    fields["variant"] = Variant(*fields.get("variant", ()))
     link = LastLink(**fields)
     # In a copy of a build folder, the paths still lead to the binaries of the original.
     return link if os.path.realpath(link.state_folder) == os.path.realpath(path.parent) else None
@@ -133,6 +146,8 @@ def read_history(build: Path) -> list[LastLink]:
     """The links under `build` whose outputs exist, by target name, and then newest first."""
     links = map(read_link, history_files(build))
     current = [link for link in links if link and os.path.exists(link.output)]
+    if chosen := os.environ.get(CONFIGURATION_VARIABLE, "").lower():
+        current = [link for link in current if link.variant.configuration.lower() == chosen]
     return sorted(current, key=lambda link: (link.target, -os.path.getmtime(link.output)))
 
 
@@ -148,8 +163,10 @@ def choose_links(build: Path, links: Iterable[LastLink], names: Sequence[str]) -
     """The newest link of each target that the user named, or else of every target."""
     newest = newest_links(links)
     if not newest:
+        chosen = os.environ.get(CONFIGURATION_VARIABLE)
+        where = f"{build} in the configuration {chosen}" if chosen else build
         raise LinkOrderError(
-            f"linkorder has linked nothing under {build}; "
+            f"linkorder has linked nothing under {where}; "
             "run `linkorder build`, or name the folder with -B"
         )
     for name in names:

@@ -7,6 +7,7 @@ unchanged, so linkorder never breaks a build that would have worked.
 import os
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from linkorder.config import Config, Settings
 from linkorder.elf.file import MAGIC, ElfFile
 from linkorder.errors import ConfigError, LinkOrderError, TrainingError
 from linkorder.link.command import LinkCommand
-from linkorder.link.history import LastLink, Outcome, state_folder
+from linkorder.link.history import LastLink, Outcome, create_state_root, state_folder
 from linkorder.link.lto import without_temporaries
 from linkorder.link.plain import keep_symbols, run_plain
 from linkorder.link.stage import Stage, open_stage
@@ -97,6 +98,8 @@ def run_link(link: Link) -> int:
     _check_still_wanted()
     if _is_in_use_by_its_training(link):
         return 0
+    with suppress(OSError):  # The link then fails to write its own files too, and says so.
+        create_state_root(Path(link.history.state_root))
     if reason := _reason_not_to_order(link):
         return _link_plainly(link, reason)
     try:
@@ -180,16 +183,21 @@ def _reason_not_to_order(link: Link) -> str | None:
     for option in _OWN_ORDER_OPTIONS:
         if link.command.values_of(option):
             return f"the link has its own --{option}"
-    if _is_untrained(link) and not link.cross:
+    if _is_untrained(link):
+        from linkorder.recorder.permission import TRAINING_IS_OFF, is_training_allowed
         from linkorder.recorder.training import (
             is_being_trained,
             is_inside_workload,
             needs_other_targets,
         )
 
+        if not is_training_allowed():
+            return f"it has no profile, and {TRAINING_IS_OFF}"
+        if link.cross and not link.history.emulator:
+            return None  # It can never be trained here, which `_train` reports as an error.
         if os.environ.get(TRAIN_LATER_VARIABLE):
             return _TRAINED_LATER
-        if link.command.is_shared or needs_other_targets(link.settings):
+        if link.cross or link.command.is_shared or needs_other_targets(link.settings):
             return _NO_PROFILE_YET
         if is_inside_workload() or is_being_trained(link.history):  # It would never end.
             return _NO_PROFILE_YET
@@ -206,7 +214,9 @@ def _train(link: Link, stage: Stage) -> "ProbeLink":
 
     if link.cross:
         missing = link.settings.profile[0]
-        raise LinkOrderError(f"{missing} is missing, and a cross build can't train")
+        raise LinkOrderError(
+            f"{missing} is missing, and a cross build can't train without an emulator"
+        )
     probe = link_for_training(stage, link.symbols)
     _keep_symbols(link, stage.binary)
     # The program has to run from its real place. It is dated 1970, so that a build which is
@@ -225,7 +235,7 @@ def _train(link: Link, stage: Stage) -> "ProbeLink":
 
 
 def _request_for(link: Link) -> Request:
-    profiles = profile_files(link.config, link.target)
+    profiles = profile_files(link.config, link.target, link.settings)
     return Request(link.settings, profiles, link.config.path, link.folder, link.symbols)
 
 

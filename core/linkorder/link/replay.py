@@ -37,7 +37,9 @@ def replay_probe(link: LastLink, output: Path) -> ProbeLink:
 
 def evidence_of(link: LastLink, probe: ProbeLink, settings: Settings | None = None) -> Evidence:
     """The profile that `settings` or else the YAML names, matched to the probe link's program."""
-    files = profile_files(load_config(Path(link.config)), link.target, settings)
+    config = load_config(Path(link.config))
+    settings = settings or config.settings_for(link.target, link.variant)
+    files = profile_files(config, link.target, settings)
     with _working_in(link.folder):
         return gather_evidence(probe.program, files, probe.binary)
 

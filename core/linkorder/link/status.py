@@ -79,7 +79,7 @@ def with_settings(links: Iterable[LastLink]) -> list[tuple[LastLink, Settings]]:
     config_at = cache(load_config)
     found = []
     for link in links:
-        if settings := config_at(Path(link.config)).settings_for(link.target):
+        if settings := config_at(Path(link.config)).settings_for(link.target, link.variant):
             found.append((link, settings))
     return found
 

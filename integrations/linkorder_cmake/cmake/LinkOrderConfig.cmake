@@ -3,10 +3,6 @@
 # This file is installed twice: in the Python package, and in <prefix>/share/cmake/LinkOrder, where
 # CMake finds it through PATH. So it only finds the program, and asks that for the rest.
 
-if(COMMAND linkorder_enable)
-  return()
-endif()
-
 get_filename_component(_linkorder_python_folder "${Python_EXECUTABLE}" DIRECTORY)
 find_program(LinkOrder_EXECUTABLE linkorder
   HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../bin" "${CMAKE_CURRENT_LIST_DIR}/../../../../../bin"
@@ -28,5 +24,23 @@ if(NOT _linkorder_status EQUAL 0)
 endif()
 
 set(_LinkOrder_LAST_EXECUTABLE "${LinkOrder_EXECUTABLE}" CACHE INTERNAL "")
-set_property(GLOBAL PROPERTY _LINKORDER_COMMAND "${LinkOrder_EXECUTABLE}")
-include("${_linkorder_module}")
+
+execute_process(COMMAND "${LinkOrder_EXECUTABLE}" --version OUTPUT_VARIABLE LinkOrder_VERSION)
+string(REGEX MATCH "[0-9]+(\\.[0-9]+)*" LinkOrder_VERSION "${LinkOrder_VERSION}")
+if((LinkOrder_FIND_VERSION AND LinkOrder_VERSION VERSION_LESS LinkOrder_FIND_VERSION)
+    OR (LinkOrder_FIND_VERSION_EXACT AND NOT LinkOrder_VERSION VERSION_EQUAL LinkOrder_FIND_VERSION)
+    OR (LinkOrder_FIND_VERSION_RANGE_MAX STREQUAL "INCLUDE"
+      AND LinkOrder_VERSION VERSION_GREATER LinkOrder_FIND_VERSION_MAX)
+    OR (LinkOrder_FIND_VERSION_RANGE_MAX STREQUAL "EXCLUDE"
+      AND NOT LinkOrder_VERSION VERSION_LESS LinkOrder_FIND_VERSION_MAX))
+  set(LinkOrder_FOUND FALSE)
+  set(LinkOrder_NOT_FOUND_MESSAGE
+    "The project asks for version ${LinkOrder_FIND_VERSION_COMPLETE}, not ${LinkOrder_VERSION}.")
+  return()
+endif()
+
+# `linkorder build` has loaded the module already.
+if(NOT COMMAND linkorder_enable)
+  set_property(GLOBAL PROPERTY _LINKORDER_COMMAND "${LinkOrder_EXECUTABLE}")
+  include("${_linkorder_module}")
+endif()

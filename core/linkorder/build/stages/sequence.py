@@ -23,11 +23,18 @@ from linkorder.build.flags import (
 from linkorder.build.stages.blocks import Blocks
 from linkorder.build.stages.lto import Lto
 from linkorder.build.stages.pgo import Pgo
-from linkorder.build.stages.stage import Build, MeasuringStage, Stage, digest_of, remove
+from linkorder.build.stages.stage import (
+    Build,
+    MeasuringStage,
+    Stage,
+    digest_of,
+    remove,
+)
 from linkorder.errors import ConfigError, LinkOrderError, TrainingError
 from linkorder.link.history import read_history
 from linkorder.link.launcher import RETRAIN_VARIABLE, TRAIN_LATER_VARIABLE
 from linkorder.link.status import TEMPORARY, status_of
+from linkorder.recorder.permission import is_training_allowed
 from linkorder.support import messages
 
 STAGES: tuple[type[Stage], ...] = (Pgo, Lto, Blocks)
@@ -51,7 +58,8 @@ def build_with_stages(build: Build, *, retrain: bool) -> Result:
         result = _Sequence(build, retrain).run()
     finally:
         _delete_temporary_binaries(build.project.build)
-    temporary_flags_file(build.project.build).unlink(missing_ok=True)
+    if not build.project.is_partial:  # Otherwise other targets may still be instrumented.
+        temporary_flags_file(build.project.build).unlink(missing_ok=True)
     for kind in STAGES:
         if kind.setting not in result.flags:
             remove(kind(build).folder)
@@ -69,7 +77,13 @@ class _Sequence:
         self._training_failed = False
 
     def run(self) -> Result:
-        stages = [stage for kind in STAGES if (stage := kind(self._build)).is_wanted()]
+        # A build of a few targets keeps the results that the others use.
+        kept = saved_flags(self._folder) if self._build.project.is_partial else {}
+        stages = [
+            stage
+            for kind in STAGES
+            if (stage := kind(self._build)).is_wanted() or kind.setting in kept
+        ]
         save_stage_failures(self._folder, {})
         self._check(stages)
         save_flags(self._folder, self._last)
@@ -117,6 +131,10 @@ class _Sequence:
 
     def _is_due(self, stage: Stage, earlier: Flags) -> bool:
         last = self._last.get(stage.setting)
+        if isinstance(stage, MeasuringStage) and not is_training_allowed():
+            return False
+        if self._build.project.is_partial:  # A result for the whole project beats one for a part.
+            return stage.is_wanted() and (self._retrain or not last)
         return self._retrain or not last or last.inputs != _inputs_digest(stage, earlier)
 
     def _run_stage(self, stage: Stage, earlier: Flags, running: ExitStack) -> StageFlags:
