@@ -30,7 +30,7 @@ from linkorder.link.replay import evidence_of, replay_link, replay_probe
 from linkorder.profile.model import Call, FunctionId, Profile, Windows
 from linkorder.profile.store import save_profile
 from linkorder.support.sizes import size_class
-from support import assert_placed, layout, run, write
+from support import assert_placed, layout, run, symbols, write, write_script
 
 
 @pytest.mark.parametrize("linker", LINKERS)
@@ -211,3 +211,80 @@ def test_an_edit_inside_a_section_of_several_functions_takes_a_full_link(tmp_pat
 @pytest.mark.parametrize("size", [1, 181, 182, 362, 363, 4096, 5792, 5793, 10**9])
 def test_a_size_class_is_the_nearest_power_of_two(size):
     assert size_class(size) == max(128, 2 ** round(math.log2(size)))
+
+
+@pytest.mark.parametrize("linker", LINKERS)
+def test_another_library_path_gives_the_other_library(tmp_path, linker):
+    want_order(tmp_path, ["b", FunctionId("helper", "b.c"), "main"])
+    for version in (1, 2):
+        compile_all(tmp_path, TWO_HELPERS | {"b.c": with_helper("b", f"x * 100{version}")})
+        (tmp_path / f"v{version}").mkdir()
+        run("ar", "rcs", f"v{version}/libb.a", "b.o", cwd=tmp_path)
+    printed = []
+    for version in (1, 2):
+        environment = {"LIBRARY_PATH": str(tmp_path / f"v{version}")}
+        link_ordered(tmp_path, linker, "main.o", "a.o", "-lb", env=environment)
+        printed.append(run(tmp_path / "app").stdout)
+    assert printed == ["1010\n", "1011\n"]
+
+
+@pytest.mark.parametrize("moment", ["-Map=", "copies"], ids=["probe link", "ordered link"])
+@pytest.mark.parametrize("is_relink", [False, True])
+def test_an_object_that_changes_during_a_link_is_not_missed(tmp_path, moment, is_relink):
+    compile_all(tmp_path, {"a.c": SOURCES["a.c"].replace("+ 1", "+ 2")})
+    (tmp_path / "a.o").rename(tmp_path / "new.o")
+    objects = compile_all(tmp_path, SOURCES)
+    swap = f"case $* in *{moment}*) [ ! -e swap ] || {{ cp new.o a.o; rm swap; }};; esac"
+    write_script(tmp_path / "cc", f'gcc "$@" || exit\n{swap}')
+    want_order(tmp_path, ORDER)
+    if is_relink and moment == "copies":
+        link_ordered(tmp_path, "mold", *objects, compiler="./cc")
+    write(tmp_path, {"swap": ""})
+    link(tmp_path, "mold", *objects, compiler="./cc")
+    assert not (tmp_path / "swap").exists()
+    link_ordered(tmp_path, "mold", *objects, compiler="./cc")
+    assert_runs_as_plain(tmp_path, "mold", *objects)
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        (lambda f: want_order(f, ORDER[::-1]), "the settings or the profile has changed"),
+        (
+            lambda f: compile_all(f, {"a.c": SOURCES["a.c"]}, "-fno-function-sections"),
+            "a.o: its section .text is new or has changed",
+        ),
+        (lambda f: next(f.glob(".linkorder/*/symbols.txt")).write_text(""), "symbols.txt has"),
+        (lambda f: next(f.glob(".linkorder/*/cached-link.json")).write_text("[1]"), "damaged"),
+    ],
+)
+def test_verbose_says_why_a_cached_link_was_rejected(tmp_path, edit, reason):
+    objects = compile_all(tmp_path, SOURCES)
+    want_order(tmp_path, ORDER)
+    link_ordered(tmp_path, "lld", *objects)
+    edit(tmp_path)
+    assert reason in link(tmp_path, "lld", *objects, env={"LINKORDER_VERBOSE": "1"}).stderr
+    assert_same_as_clean_build(tmp_path, "lld", *objects)
+
+
+def test_a_lone_function_that_comes_to_share_its_section_takes_a_full_link(tmp_path):
+    want_affinity(tmp_path, [*MANY, "hot"], 0)
+    links = []
+    for lodger in ("", s_function("lodger", 5000, section=".text.hot")):
+        text = "".join(s_function(name, 32) for name in [*MANY, "hot"]) + lodger
+        objects = compile_all(
+            tmp_path, {"f.s": AS_IF_COMPILED + text, "main.c": "int main(void) {}"}
+        )
+        links.append(count_links(tmp_path, "lld", *objects))
+    assert links == [2, 2]
+
+
+def test_a_relink_counts_the_hot_pages_of_the_new_binary(tmp_path):
+    want_affinity(tmp_path, MANY, 0)
+    for size in (200, 340):
+        text = AS_IF_COMPILED + "".join(s_function(name, size) for name in MANY)
+        objects = compile_all(tmp_path, {"f.s": text, "main.c": "int main(void) {}"})
+        result = link(tmp_path, "lld", *objects, env={"LINKORDER_VERBOSE": "1"})
+    hot = [symbol for symbol in symbols(tmp_path / "app") if symbol.name in MANY]
+    pages = {at // 4096 for f in hot for at in (f.address, f.address + f.size - 1)}
+    assert "-Map=" not in result.stderr and result.stderr.endswith(f"-> {len(pages)}\n")

@@ -12,7 +12,8 @@ from operator import attrgetter
 from linkorder.elf.file import (
     ET_EXEC,
     IDENTITY_SIZE,
-    PF_X,
+    PF_W,
+    PT_LOAD,
     SHN_UNDEF,
     SHT_RELA,
     STT_FILE,
@@ -39,8 +40,8 @@ _LINKER_STUB = re.compile(
     r"^\$[a-z](?:\.|$)|\$(?:thunk\d*|plt|pltgot|got)$|^__\w+Thunk_|_veneer(?:_\d+)?$"
     r"|^e8\d+[@_]|^__CortexA|\.(?:long_branch|plt_branch|plt_call)\.|^__(?:long_branch|plt)_"
 )
-# Other dynamic tags hold addresses, or the sizes of tables that are packed by address.
-_CONSTANT_TAG = re.compile(r"DT_(?:FLAGS(?:_1)?|\w+_ARRAYSZ|RELA?SZ|PLTRELSZ|\w+(?:NUM|COUNT|ENT))")
+# Other dynamic tags hold addresses, or the sizes of relocation tables, which depend on distances.
+_CONSTANT_TAG = re.compile(r"DT_(?:FLAGS(?:_1)?|\w+_ARRAYSZ|PLTRELSZ|\w+(?:NUM|ENT))")
 _NOTES_WITH_ADDRESSES = re.compile(r"stapsdt|GA|LLVM|Xen")
 _INITIALISERS = (".preinit_array", ".init_array", ".fini_array", ".ctors", ".dtors")
 _RELAXING_MACHINES = (243, 258)  # On RISC-V and LoongArch, the linker shortens near calls.
@@ -48,7 +49,11 @@ _RELAXING_MACHINES = (243, 258)  # On RISC-V and LoongArch, the linker shortens 
 
 def check_same_program(plain: ElfFile, ordered: ElfFile) -> None:
     """Raises an error that names the first difference."""
-    for aspect, facts_of in _ASPECTS.items():
+    aspects = dict(_ASPECTS)
+    if any(is_large_text(code.name) for code in plain.code_sections.values()):
+        # Large-model code has a segment of its own, which changes or goes if all of it is hot.
+        aspects["segments"] = lambda elf: _segments(elf, with_read_only=False)
+    for aspect, facts_of in aspects.items():
         before, after = list(facts_of(plain)), list(facts_of(ordered))
         if before != after and (difference := _describe_difference(before, after)):
             raise LinkOrderError(f"the order would change the program's {aspect}: {difference}")
@@ -115,11 +120,9 @@ def _sections(elf: ElfFile) -> Iterable[Fact]:
             yield name, section.type, section.flags
 
 
-def _segments(elf: ElfFile) -> Iterable[Fact]:
-    large = [elf.sections[c.number] for c in elf.code_sections.values() if is_large_text(c.name)]
+def _segments(elf: ElfFile, with_read_only: bool = True) -> Iterable[Fact]:
     for segment in elf.segments:
-        # Large-model code has a segment of its own, which goes if all of that code is hot.
-        if not (large and segment.address == large[0].address and segment.flags & PF_X):
+        if with_read_only or segment.type != PT_LOAD or segment.flags & PF_W:
             yield f"type {segment.type:#x}", segment.flags
 
 

@@ -115,8 +115,8 @@ class GccLto(Lto):
         return dict(zip(lent, self._listed("made"), strict=False))
 
     def source_for(self, name: str) -> str:
-        made = self._listed("made")
-        return self.objects()[made.index(name)] if name in made else name
+        made, path = list(map(os.path.normpath, self._listed("made"))), os.path.normpath(name)
+        return self.objects()[made.index(path)] if path in made else name
 
     def accepts_copy_of(self, source: str) -> bool:
         return source.startswith(f"{self.folder}/")

@@ -2,16 +2,19 @@
 
 A program may remap such a range onto huge pages, or checksum it. So every function has to stay on
 its side of every marker. Nothing in an object says that a symbol is a marker, and most empty
-functions are only callbacks, so these are taken to be markers:
+functions are only stubs or callbacks. These are taken to be markers:
 
-- a label in a section that holds no code;
-- a label or an empty function that is named like a border, such as `text_start` or `hotEnd`;
-- an empty function that has an object file to itself.
+- a label in a section that holds no code, or a lone one like `text_start` at a section's edge;
+- an empty function that is named for a range of code, such as `hot_begin` or `code_marker`;
+- a pair of empty functions such as `checked_begin` and `checked_end`;
+- an empty `copy_me_end`, just after a function `copy_me`;
+- two or more empty functions that each have an object file to themselves.
 """
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,8 +25,10 @@ from linkorder.errors import LinkOrderError
 from linkorder.program.model import InputSection
 from linkorder.program.objects import is_text, open_sources
 
-_ENDS = {"start", "begin", "first", "end", "stop", "last"}
-_BORDERS = {"mark", "marker", "fence", "sentinel", "boundary", "border"}
+_OPENING = {"start", "begin", "first"}
+_CLOSING = {"end", "stop", "last"}
+_MARKER = {"marker", "sentinel"}
+_RANGE = {"text", "code", "hot", "range", "region", "section", "mark", "fips", *_MARKER}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _FREE_CPP_FUNCTION = re.compile(r"_ZL?\d+(\w+)v")
 
@@ -34,36 +39,55 @@ class Marker(NamedTuple):
 
 
 def find_markers(binary: ElfFile, sections: list[InputSection]) -> list[Marker]:
-    """`sections` has all of the binary's input sections by address, the empty ones included.
+    """`sections` has all of the binary's input sections by address, the empty ones included."""
+    suspects = _find_suspects(binary, sections)
+    functions = [suspect for suspect in suspects if not suspect.symbol.is_label]
+    markers = [suspect for suspect in suspects if suspect.symbol.is_label]
+    nameless = [one for one in functions if not _is_named_like_border(one.symbol.name)]
+    if len(nameless) > 1:
+        markers += nameless
+    for suspect in functions:
+        words = _words(suspect.symbol.name)
+        is_paired = any(_are_a_pair(suspect, other, sections) for other in functions)
+        if suspect not in markers and (
+            is_paired or _RANGE & set(words) or _ends_function(suspect, binary)
+        ):
+            markers.append(suspect)
+    return sorted(markers, key=attrgetter("section"))
+
+
+def _find_suspects(binary: ElfFile, sections: list[InputSection]) -> list[Marker]:
+    """The symbols that may be markers, judging by their own objects.
 
     A label in an empty section has the same address as the next section. Only the objects can
-    say which of the two it belongs to, so those near each possible marker are opened.
+    say which of the two it belongs to, so those near each label and empty function are opened.
     """
     addresses = [section.address for section in sections]
-    nearby: dict[str, list[tuple[Function, InputSection]]] = {}
-    for symbol in possible_markers(binary):
+    nearby: dict[str, list[Marker]] = {}
+    for symbol in labels_and_empty_functions(binary):
         first = max(bisect_left(addresses, symbol.address) - 1, 0)
         for section in sections[first : bisect_right(addresses, symbol.address)]:
             if section.movable:
-                nearby.setdefault(section.source, []).append((symbol, section))
-    markers = []
-    unopened = set(nearby)
+                nearby.setdefault(section.source, []).append(Marker(symbol, section))
+    suspects = []
+    unopened = dict(nearby)
     for source, elf in open_sources(nearby):
-        unopened.discard(source)
-        own = {(m.name, elf.code_sections[m.section].name, m.address) for m in markers_in(elf)}
+        unopened.pop(source, None)
+        own = {(s.name, elf.code_sections[s.section].name, s.address) for s in suspects_in(elf)}
         for symbol, section in nearby[source]:
             if (symbol.name, section.name, symbol.address - section.address) in own:
-                markers.append(Marker(symbol, section))
+                suspects.append(Marker(symbol, section))
     # Objects that the link itself compiled are gone, which leaves only the names to go by.
-    for source in unopened:
-        for symbol, section in nearby[source]:
-            is_whole = (section.address, section.size) == (symbol.address, symbol.size)
-            if is_whole and _is_named_like_border(symbol.name):
-                markers.append(Marker(symbol, section))
-    return sorted(markers, key=lambda marker: marker.section)
+    for symbol, section in chain.from_iterable(unopened.values()):
+        is_inside = (
+            section.address <= symbol.address <= section.address + section.size - symbol.size
+        )
+        if is_inside and (symbol.size or not section.size) and _is_named_like_border(symbol.name):
+            suspects.append(Marker(symbol, section))
+    return suspects
 
 
-def possible_markers(elf: ElfFile) -> list[Function]:
+def labels_and_empty_functions(elf: ElfFile) -> list[Function]:
     """The labels and empty functions of an object or a binary, other than C++ members."""
     code = elf.code_sections
     small = (
@@ -83,27 +107,29 @@ def possible_markers(elf: ElfFile) -> list[Function]:
     return found
 
 
-def markers_in(elf: ElfFile) -> list[Function]:
-    """The markers that an object defines."""
-    candidates = [s for s in possible_markers(elf) if is_text(elf.code_sections[s.section].name)]
+def suspects_in(elf: ElfFile) -> list[Function]:
+    """The symbols of an object that are markers, or may be, depending on the other objects."""
+    candidates = [
+        s for s in labels_and_empty_functions(elf) if is_text(elf.code_sections[s.section].name)
+    ]
     if not candidates:
         return []
     is_member = elf.label.endswith(")")
     is_alone = not is_member and set(read_functions(elf)) <= set(candidates)
     named = [symbol for symbol in candidates if _is_named_like_border(symbol.name)]
-    markers = []
+    suspects = []
     for symbol in candidates:
         section_size = elf.code_sections[symbol.section].size
         if not symbol.is_label:
-            is_marker = symbol in named or (is_alone and len(candidates) <= 2 and symbol.size > 0)
+            is_suspect = symbol in named or (is_alone and len(candidates) <= 2 and symbol.size > 0)
         elif section_size == 0:
-            is_marker = True
+            is_suspect = True
         else:  # Two labels in one section mark a range that moves as a whole anyway.
             in_section = [other for other in named if other.section == symbol.section]
-            is_marker = in_section == [symbol] and symbol.address in (0, section_size)
-        if is_marker:
-            markers.append(symbol)
-    return markers
+            is_suspect = in_section == [symbol] and symbol.address in (0, section_size)
+        if is_suspect:
+            suspects.append(symbol)
+    return suspects
 
 
 def check_sides(
@@ -137,10 +163,32 @@ def _is_empty(function: Function, elf: ElfFile) -> bool:
     return does_nothing(code, elf.machine)
 
 
-def _is_named_like_border(name: str) -> bool:
-    if name == "_start":
-        return False
+def _words(name: str) -> list[str]:
     if mangled := _FREE_CPP_FUNCTION.fullmatch(name):
         name = mangled[1]
-    words = [word.lower() for word in _WORD.findall(name.partition(".")[0])]
-    return not (_ENDS.isdisjoint(words[:1] + words[-1:]) and _BORDERS.isdisjoint(words))
+    return [word.lower() for word in _WORD.findall(name.partition(".")[0])]
+
+
+def _is_named_like_border(name: str) -> bool:
+    words = _words(name)
+    outer_words = {*words[:1], *words[-1:]}
+    return name != "_start" and bool(outer_words & (_OPENING | _CLOSING) or _MARKER & set(words))
+
+
+def _are_a_pair(first: Marker, second: Marker, sections: list[InputSection]) -> bool:
+    """Whether their names differ as `x_begin` and `x_end` do, and other code may lie between."""
+    difference = set(_words(first.symbol.name)) ^ set(_words(second.symbol.name))
+    if len(difference) != 2 or not (difference & _OPENING and difference & _CLOSING):
+        return False
+    distance = abs(sections.index(first.section) - sections.index(second.section))
+    return distance != 1 or first.section.source != second.section.source
+
+
+def _ends_function(suspect: Marker, binary: ElfFile) -> bool:
+    """Whether it is `NAME_end`, and the function just before it is `NAME`."""
+    ended = re.fullmatch(r"(.+?)_?(?i:end)", suspect.symbol.name)
+    if not ended:
+        return False
+    earlier = (s for s in binary.symbols if s.type == STT_FUNC and s.value < suspect.symbol.address)
+    previous = max(earlier, key=attrgetter("value"), default=None)
+    return previous is not None and binary.symbol_name(previous) == ended[1]

@@ -1,8 +1,6 @@
 """The probe link: a plain link with a map, which shows what the program is made of."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -104,20 +102,22 @@ def _link_with_map(stage: Stage) -> Bytes:
     def link(variant: LinkCommand) -> None:
         stage.run(variant, "the link failed with a map", LANGUAGE="C")  # GNU ld translates maps.
 
-    with _map_path(stage) as path:
-        try:
-            link(command.with_options(f"-Map={path}"))
-        except LinkOrderError:
-            if not command.values_of("defsym"):
-                raise
-            # mold 1 crashes on the map of a link that has `--defsym=ALIAS=FUNCTION`. The code
-            # lies at the same addresses without the aliases, so that link's map will do.
-            link(_without_aliases(command).with_options(f"-Map={path}"))
-            mapped = ElfFile.open(stage.binary).code_sections
-            link(command)
-            if ElfFile.open(stage.binary).code_sections != mapped:
-                raise
-        return map_file(path)
+    path = stage.scratch / "probe.map"
+    try:
+        link(command.with_options(f"-Map={path}"))
+    except LinkOrderError:
+        if not command.values_of("defsym"):
+            raise
+        # mold 1 crashes on the map of a link that has `--defsym=ALIAS=FUNCTION`. The code
+        # lies at the same addresses without the aliases, so that link's map will do.
+        link(_without_aliases(command).with_options(f"-Map={path}"))
+        mapped = ElfFile.open(stage.binary).code_sections
+        link(command)
+        if ElfFile.open(stage.binary).code_sections != mapped:
+            raise
+    link_map = map_file(path)
+    path.unlink()
+    return link_map
 
 
 def _without_aliases(command: LinkCommand) -> LinkCommand:
@@ -130,19 +130,6 @@ def _without_aliases(command: LinkCommand) -> LinkCommand:
         else:
             options += [f"--defsym={alias}=__ehdr_start", f"--undefined={target}"]
     return command.without("defsym").with_options(*options)
-
-
-@contextmanager
-def _map_path(stage: Stage) -> Iterator[Path]:
-    """GNU ld would replace a `%` in the map's path with the output's name."""
-    if "%" not in str(stage.scratch):
-        yield stage.scratch / "probe.map"
-        (stage.scratch / "probe.map").unlink()
-        return
-    import tempfile
-
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder, "probe.map")
 
 
 def _text_size(sections: list[InputSection]) -> int:

@@ -31,8 +31,9 @@ class Printed(NamedTuple):
 @contextmanager
 def open_stage(command: LinkCommand) -> Iterator["Stage"]:
     """The staging folder lies beside the output, so that a rename can move the binary there."""
+    name = command.output.name.replace("%", "_")  # lld would replace it with a random letter.
     for number in count():
-        folder = command.output.with_name(f".{command.output.name}.linkorder{number or ''}")
+        folder = command.output.with_name(f".{name}.linkorder{number or ''}")
         folder.mkdir(exist_ok=True)
         lock = os.open(folder, os.O_RDONLY)
         if _try_lock(lock):
@@ -43,20 +44,34 @@ def open_stage(command: LinkCommand) -> Iterator["Stage"]:
         # finds the folder still locked, and takes another.
         os.set_inheritable(lock, True)
         _remove(list(folder.iterdir()))
-        yield Stage(command, folder)
+        with _scratch_folder(folder) as scratch:
+            yield Stage(command, folder, scratch)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         os.close(lock)
 
 
+@contextmanager
+def _scratch_folder(staging_folder: Path) -> Iterator[Path]:
+    scratch = staging_folder.absolute() / ".scratch"
+    if "%" not in str(scratch):  # GCC would expand it in `-B`, and GNU ld in `-Map`.
+        scratch.mkdir()
+        yield scratch
+        return
+    import tempfile
+
+    with tempfile.TemporaryDirectory(suffix=".linkorder") as folder:
+        yield Path(folder)
+
+
 class Stage:
-    def __init__(self, command: LinkCommand, folder: Path) -> None:
+    def __init__(self, command: LinkCommand, folder: Path, scratch: Path) -> None:
         self.command = command
         """The build's command."""
         self.binary = folder / command.output.name
         """The last link's output. It has the real output's name, which linkers may record."""
-        self.scratch = folder.absolute() / ".scratch"
-        self.scratch.mkdir()
+        self.scratch = scratch
+        """A new folder for our own temporary files."""
         self.started = self.scratch.stat().st_ctime_ns
         """When the stage was opened, by the clock that dates files."""
         self.linker_command = linker_command(self._redirected(command))

@@ -36,6 +36,8 @@ def rename_in_copies(
     search_options = {}
     for container, keys in _keys_by_container(names, probe.program).items():
         search_option = routes.search_option(container)
+        if search_option == "-B" and "%" in str(folder):  # GCC would expand it.
+            continue
         if not (
             search_option or routes.is_named(container) or probe.lto.accepts_copy_of(container)
         ):

@@ -11,7 +11,7 @@ from linkorder.link.cache.fingerprint import Watchlist
 from linkorder.link.cache.inputs import InputFile, changed_members
 from linkorder.link.cache.stamps import changed_files, changed_since, stamps_of
 from linkorder.link.history import Outcome
-from linkorder.link.markers import possible_markers
+from linkorder.link.markers import labels_and_empty_functions
 from linkorder.link.recipe import Copy, Recipe
 from linkorder.link.stage import Stage
 from linkorder.link.trace import TRACE_OPTIONS, Input, gnu_ld_identity, read_inputs
@@ -67,7 +67,7 @@ def _relink(stage: Stage, cached: CachedLink) -> CachedLink:
         raise OutOfDate(f"{path} changed during the link")
 
     elf = ElfFile.open(stage.binary)
-    harmless = sorted({symbol.name for symbol in possible_markers(elf)})
+    harmless = sorted({symbol.name for symbol in labels_and_empty_functions(elf)})
     for name in set(harmless) - examined - set(cached.harmless_symbols):
         raise OutOfDate(f"{name} is new, and may mark a range of code")
     symbols = watchlist.symbols_in(elf)
@@ -106,7 +106,9 @@ def _examine_inputs(
                 objects, shapes, watchlist, cached.selected_names, cached.uses_size_classes
             ):
                 raise OutOfDate(f"{label}: {change}")
-            harmless |= {symbol.name for elf in objects for symbol in possible_markers(elf)}
+            harmless |= {
+                symbol.name for elf in objects for symbol in labels_and_empty_functions(elf)
+            }
     return harmless
 
 

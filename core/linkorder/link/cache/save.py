@@ -13,7 +13,7 @@ from linkorder.link.cache.inputs import InputFile
 from linkorder.link.cache.shapes import ExpectedShapes, Shape, dump_shapes
 from linkorder.link.cache.stamps import changed_since, stamps_of
 from linkorder.link.constraints import own_boot_code
-from linkorder.link.markers import possible_markers
+from linkorder.link.markers import labels_and_empty_functions
 from linkorder.link.ordered import OrderedLink
 from linkorder.link.probe import ProbeLink
 from linkorder.link.stage import Stage
@@ -76,7 +76,7 @@ def save_link(
             if program.name_counts[section.name] == 1 and section.name != ".text"
             if not program.is_named_after_function(section)
         ],
-        harmless_symbols=sorted({symbol.name for symbol in possible_markers(link.elf)}),
+        harmless_symbols=sorted({symbol.name for symbol in labels_and_empty_functions(link.elf)}),
         uses_size_classes=by_class,
         fingerprint=Fingerprint.of(symbols, _needing_exact_sizes(symbols, binding, by_class)),
         hot=[n for n, symbol in enumerate(symbols) if (symbol.name, symbol.address) in hot],

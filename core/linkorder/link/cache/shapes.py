@@ -11,7 +11,7 @@ from typing import NamedTuple
 from linkorder.elf.file import ElfFile
 from linkorder.elf.functions import Function
 from linkorder.link.cache.fingerprint import Watchlist
-from linkorder.link.markers import markers_in
+from linkorder.link.markers import suspects_in
 from linkorder.link.neighbours import ends_open, is_assembled
 from linkorder.support.sizes import size_class
 
@@ -73,8 +73,8 @@ def find_change(
     for elf in objects:
         if b".gnu.lto_" in elf.section_names:
             return "it needs LTO"
-        if markers := markers_in(elf):
-            return f"{markers[0].name} seems to mark a range of code"
+        if suspects := suspects_in(elf):
+            return f"{suspects[0].name} may mark a range of code"
         sections = [code for code in elf.code_sections.values() if code.size]
         if len(sections) > 1 and wanted and is_assembled(elf):
             return "it is assembly code"
