@@ -22,6 +22,7 @@ from linkorder.program.model import program_of_binary
 from linkorder.recorder.training import train_targets
 from linkorder.report import analysis
 from linkorder.report.as_json import render_json
+from linkorder.report.coverage import Coverage, coverage_problems, measure_coverage
 from linkorder.report.freshness import freshness_problems
 from linkorder.report.html import render_html
 from linkorder.report.model import FunctionRow, LayoutReport, TargetReport
@@ -30,11 +31,14 @@ from linkorder.support import messages
 __all__ = [
     "Candidate",
     "Comparison",
+    "Coverage",
     "FunctionRow",
     "LayoutReport",
     "LinkOrderError",
     "TargetReport",
     "compare",
+    "coverage",
+    "coverage_problems",
     "freshness_problems",
     "order",
     "render_html",
@@ -70,6 +74,12 @@ def train(build: StrPath, *targets: str) -> list[Path]:
     """Runs the targets' `train` commands, or every target's, and returns the profiles' paths."""
     with _file_errors():
         return train_targets(Path(build), targets)
+
+
+def coverage(build: StrPath, *targets: str) -> list[Coverage]:
+    """Records the targets as `train` does, and compares that with their profiles, which stay."""
+    with _file_errors():
+        return measure_coverage(Path(build), targets)
 
 
 def report(build: StrPath, *targets: str) -> list[TargetReport]:

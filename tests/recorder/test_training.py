@@ -17,7 +17,8 @@ from linkorder.config import load_config
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import LastLink
 from linkorder.profile.store import load_profile
-from linkorder.recorder.training import needs_other_targets, run_workload, train
+from linkorder.recorder.training import needs_other_targets, train, workload_of
+from linkorder.recorder.workload import Runner
 from support import LINKORDER, layout, linkorder, run, write, write_script
 
 APP = r"""
@@ -97,18 +98,39 @@ def test_placeholders_stay_in_their_arguments(project):
         replace(link, target="host", output=f"{project.folder}/{f}/{{build}}")
         for f in ("x", "build/bin")
     ]
-    run_workload(link, settings, hosts, {"X": "set"})
+    Runner(workload_of(link, settings, hosts), {"X": "set"}).run()
     build = f"{project.folder}/build"
     expected = ["set", f"<{link.output}>", f"{build}/bin", build, hosts[1].output, "{x} {} $HOME"]
     assert (project.folder / "seen").read_text() == repr(expected)
     assert not settings.profile[0].exists()
     with pytest.raises(LinkOrderError, match="did you mean 'hosts'"):
-        run_workload(link, settings, [replace(link, target="hosts")], {})
+        workload_of(link, settings, [replace(link, target="hosts")])
+
+
+def test_commands_get_their_environment_and_folder(project, monkeypatch):
+    monkeypatch.setenv("INHERITED", "a b")
+    write_script(project.folder / "tools/true", 'echo "$PWD|$NOTE" >> seen; exec "$@"')
+    env = {"PATH": "{source}/tools:{env:PATH}", "NOTE": "{env:INHERITED}{env:UNSET} $HOME"}
+    server = {"server": "sleep 99", "ready": "true"}
+    path = train(*project(train="true {target} first", env=env, cwd="{build}/bin", **server))
+    assert "on_first" in names(load_profile(path))
+    folder = project.folder / "build/bin"
+    assert (folder / "seen").read_text() == f"{folder}|a b $HOME\n" * 2
+
+
+def test_allowed_failures_are_recorded_and_told(project, capsys):
+    commands = ["{target} fail", "{target} crash", "{target} second"]
+    profile = load_profile(train(*project(train=commands, allow_failure=True)))
+    assert "on_second" in names(profile)
+    warnings = capsys.readouterr().err
+    assert "status 3, which `allow_failure` permits" in warnings and "signal 6" in warnings
 
 
 def test_needs_other_targets(project):
     assert not needs_other_targets(project(train="{python} {target} {target_dir} {builds}")[1])
     assert needs_other_targets(project(train="ctest --test-dir={build}")[1])
+    assert needs_other_targets(project(train="true", cwd="{build}/tests")[1])
+    assert needs_other_targets(project(train="true", env={"HOST": "{target:host}"})[1])
     assert needs_other_targets(project(train="true", server="{target:host} {target}")[1])
 
 
@@ -119,6 +141,8 @@ def test_needs_other_targets(project):
         ({"train": "{target} crash"}, "killed by signal 6"),
         ({"train": "echo skipped"}, "never ran.*\n  skipped"),
         ({"train": "./missing"}, "can't run ./missing"),
+        ({"train": "./missing", "allow_failure": True}, "can't run ./missing"),
+        ({"train": "{target} first", "cwd": "absent"}, "folder .*/absent doesn't exist"),
         (
             {"train": "sh -c 'echo stuck; sleep 99 & setsid sleep 99'", "timeout": 1},
             "out.*\n  stuck",

@@ -102,25 +102,24 @@ def _relink_what_is_not_ordered(rules: BuildRules) -> None:
 
 def _train_and_relink(build: Build, recordings: Recordings, retrain: bool) -> bool:
     """Trains the targets that need it. False if that fails for one with `on_error: warn`."""
+    targets = linked_targets(build.project.build, build.config)
     waiting = {
         link.target: settings
-        for link, settings in linked_targets(build.project.build, build.config)
+        for link, settings in targets
         if settings.is_trained and (retrain or recordings.is_due(link.target, settings))
     }
     if not waiting:
         return True
     succeeded = True
-    for on_error in ("fail", "warn"):
-        group = {name: own for name, own in waiting.items() if own.on_error == on_error}
-        try:
-            if group:
-                with recordings.noting(group.values()):
-                    train_targets(build.project.build, list(group))
-        except LinkOrderError as error:
-            if on_error == "fail" or isinstance(error, ConfigError):
+    try:
+        with recordings.noting(waiting.values()):
+            train_targets(build.project.build, list(waiting))
+    except TrainingError as error:
+        for link, settings in targets:
+            if link.target in waiting and settings.on_error == "fail" and link.training_failure():
                 raise
-            messages.warn(str(error))
-            succeeded = False
+        messages.warn(str(error))
+        succeeded = False
     build.adapter.build(build.project, TRAIN_LATER)
     return succeeded
 

@@ -67,12 +67,14 @@ def _full_link(
     from linkorder.link.ordered import link_ordered
     from linkorder.link.probe import probe_link
     from linkorder.ordering.evidence import gather_evidence
+    from linkorder.recorder.provenance import changed_commands
 
     forget_link(request.folder)
     if not request.profiles:
         stage.lto.keep_objects()  # They hold the profile sections.
     probe = probe or probe_link(stage)
     evidence = gather_evidence(probe.program, request.profiles, probe.binary)
+    evidence.warnings += changed_commands(request.settings)
     link = link_ordered(stage, probe, evidence, request.settings, request.folder)
     save_link(stage, probe, evidence, link, request.settings, request.folder, key)
     return link.arrangement.recipe, link.outcome

@@ -16,19 +16,15 @@ _OUTPUT_FOLDER = ".libs"
 _FOLDER_IN_WORD = re.compile(r"(?:^-L|^|,)((?!-)(?:[^,]*/)?\.libs)(?=/|$)")
 
 
-def library_path(links: Iterable[LastLink]) -> dict[str, str]:
-    """The variable with which these programs find their libraries, if Libtool linked them."""
-    folders = [
+def library_folders(links: Iterable[LastLink]) -> list[str]:
+    """The folders in which these programs have to look for libraries, if Libtool linked them."""
+    return [
         os.path.normpath(os.path.join(link.folder, folder))
         for link in links
         if Path(link.output).parent.name == _OUTPUT_FOLDER
         for word in link.command
         for folder in _FOLDER_IN_WORD.findall(word)
     ]
-    if not folders:
-        return {}
-    folders += filter(None, [os.environ.get("LD_LIBRARY_PATH")])
-    return {"LD_LIBRARY_PATH": ":".join(dict.fromkeys(folders))}
 
 
 @contextmanager

@@ -15,12 +15,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from linkorder.errors import InputError, LinkOrderError
-from linkorder.profile.model import Profile
+from linkorder.profile.model import FunctionId, Profile
 from linkorder.profile.store import MAGIC
 from linkorder.recorder.binary import Binary, CannotRecord, identity_of
 from linkorder.recorder.compiler import LIBRARY_PREFIX, runtime_library, scratch_folder
 from linkorder.recorder.convert import to_profile
-from linkorder.recorder.log import Log
+from linkorder.recorder.log import FIRST_CALL, FUNCTION_BITS, WHAT, Log
 from linkorder.recorder.opens import OpenWatcher
 from linkorder.recorder.sampling import Sampling
 from linkorder.recorder.static import write_copy
@@ -57,6 +57,7 @@ class Recording:
         self._opens = OpenWatcher(filter(None, [binary.path, self.copy]))
         cleanup.callback(self._opens.close)
         self._processes_so_far = 0
+        self._reached: set[int] = set()
         self._unseen_commands: list[str] = []
         """Those that recorded nothing, though they opened the binary."""
         self._idle_commands: list[str] = []
@@ -71,6 +72,13 @@ class Recording:
             elif is_expected_to_run:
                 self._idle_commands.append(shlex.join(words))
         self._processes_so_far = self.log["process_count"]
+
+    def newly_reached(self) -> list[FunctionId]:
+        """The functions that have run for the first time since the last call of this method."""
+        what = self.log.events()[:, WHAT]
+        reached = set((what[what & FIRST_CALL != 0] & FUNCTION_BITS).tolist())
+        new, self._reached = reached - self._reached, reached
+        return self.binary.identify(sorted(new))
 
     def has_lost_binary(self) -> bool:
         """Whether a command recorded nothing, perhaps because the file has been replaced."""

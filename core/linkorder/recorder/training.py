@@ -1,29 +1,53 @@
-"""Runs a target's `train` commands, and writes its profile."""
+"""Runs the targets' `train` commands under the recorder, and writes their profiles."""
 
 import fcntl
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cache, partial
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from linkorder.config import Settings, load_config
-from linkorder.errors import ConfigError, LinkOrderError, nearest
+from linkorder.config import Settings
+from linkorder.errors import LinkOrderError, TrainingError, nearest
 from linkorder.link.history import LastLink, choose_links, read_history
-from linkorder.link.status import symbols_of
-from linkorder.profile.model import Profile
+from linkorder.link.status import with_settings
 from linkorder.profile.store import save_profile
 from linkorder.recorder import libtool
+from linkorder.recorder.permission import (
+    TRAINING_IS_OFF,
+    check_same_variant,
+    is_training_allowed,
+    variant_labels,
+)
 from linkorder.recorder.processes import WORKLOAD_VARIABLE
+from linkorder.recorder.provenance import command_labels
 from linkorder.recorder.sampling import Sampling
-from linkorder.recorder.workload import Runner, Words, Workload
+from linkorder.recorder.sharing import sharing_groups
+from linkorder.recorder.workload import Workload, with_folders_in_front
 from linkorder.support import messages
 
-PLACEHOLDER = re.compile(r"\{(target|target_dir|build|python|target:[^{}]+)\}")
+if TYPE_CHECKING:
+    from linkorder.recorder.shared_run import Recorded
+
+PLACEHOLDER = re.compile(
+    r"\{(target|target_dir|build|source|python|emulator|target:[^{}]+|env:[^{}]+)\}"
+)
+PYTHON_FOLDER = "python"
+"""An adapter may lay out a project's Python packages in this folder of the state folder."""
+
+_VARIABLE = "env:"
 _OTHER_TARGET = "target:"
 _LOCK_FILE = "training.lock"
+
+
+class Trainee(NamedTuple):
+    """A target to train."""
+
+    link: LastLink
+    settings: Settings
 
 
 def train(
@@ -32,41 +56,95 @@ def train(
     others: Sequence[LastLink] = (),
     sampling: Sampling | None = None,
 ) -> Path:
-    """Record the target's workload into its first profile. A failure keeps the old one."""
+    """Records one target's workload into its first profile. A failure keeps the old profile."""
+    [(_, error)] = _train_each([Trainee(link, settings)], others, sampling)
+    if error:
+        raise error
+    return settings.profile[0]
+
+
+def train_targets(build: Path, names: Sequence[str]) -> list[Path]:
+    """Trains the named targets under `build`, or all that have `train` commands.
+
+    A target that fails doesn't keep the others from training.
+    """
+    if not is_training_allowed():
+        raise LinkOrderError(TRAINING_IS_OFF)
+    links = read_history(build)
+    trainees = choose_trainees(build, links, names)
+    failures = {}
+    with messages.progress(f"training {', '.join(link.target for link, _ in trainees)}"):
+        for (link, settings), error in _train_each(trainees, links):
+            link.note_training(str(error) if error else None)
+            if error:
+                failures[link.target] = f"training failed: {error}"
+            else:
+                messages.say(f"{link.target}: trained; wrote {settings.profile[0]}")
+    if failures:
+        raise TrainingError("\n".join(describe_problems(failures)))
+    return [settings.profile[0] for _, settings in trainees]
+
+
+def describe_problems(problems: Mapping[str, str]) -> list[str]:
+    """Puts the targets' names before their problems. One that several share is told only once."""
+    targets_with: dict[str, list[str]] = {}
+    for target, problem in problems.items():
+        targets_with.setdefault(problem, []).append(target)
+    return [f"{', '.join(targets)}: {problem}" for problem, targets in targets_with.items()]
+
+
+def _train_each(
+    trainees: Sequence[Trainee], others: Sequence[LastLink], sampling: Sampling | None = None
+) -> Iterator[tuple[Trainee, LinkOrderError | None]]:
+    """Yields each target once its profile has been written, or else with the reason."""
     from linkorder.recorder.recording import check_replaceable, describe
 
-    path = settings.profile[0]
-    check_replaceable(path)
-    if is_being_trained(link):
-        raise LinkOrderError(f"{link.target} is being trained already")
-    workload = workload_of(link, settings, others)
-    with _training_lock(link), libtool.early_wrapper(Path(link.output)):
-        profile = _record(link, workload, sampling)
-    save_profile(path, profile)
-    messages.detail(f"{link.target}: recorded {describe(profile)}")
-    return path
+    permitted = []
+    for trainee in trainees:
+        try:
+            check_replaceable(trainee.settings.profile[0])
+            check_same_variant(trainee.link, trainee.settings.profile[0])
+            permitted.append(trainee)
+        except LinkOrderError as error:
+            yield trainee, error
+    for trainee, recorded in record_each(permitted, others, sampling):
+        if isinstance(recorded, LinkOrderError):
+            yield trainee, recorded
+            continue
+        recorded.profile.labels |= variant_labels(trainee.link) | command_labels(trainee.settings)
+        save_profile(trainee.settings.profile[0], recorded.profile)
+        messages.detail(f"{trainee.link.target}: recorded {describe(recorded.profile)}")
+        yield trainee, None
 
 
-def _record(
-    link: LastLink, workload: Workload, sampling: Sampling | None, may_repeat: bool = True
-) -> Profile:
-    from linkorder.recorder import recording as recorder
+def record_each(
+    trainees: Sequence[Trainee],
+    others: Sequence[LastLink],
+    sampling: Sampling | None = None,
+    *,
+    by_command: bool = False,
+) -> Iterator[tuple[Trainee, "Recorded | LinkOrderError"]]:
+    """Yields each target with its recording, or with the reason why it has none."""
+    from linkorder.recorder.shared_run import record_together
 
-    with recorder.recording(Path(link.output), symbols=symbols_of(link), sampling=sampling) as own:
-
-        def on_done(words: Words) -> None:
-            own.end_command(words, is_expected_to_run=not workload.server)
-
-        environment = recorder.recorder_environment([own], {**os.environ, **workload.environment})
-        launch = partial(recorder.recorded_command, [own])
-        output = Runner(workload, environment, launch, on_done).run()
-        if not (may_repeat and own.has_lost_binary()):
-            try:
-                return own.profile()
-            except recorder.NothingRecorded as error:
-                raise recorder.NothingRecorded(f"{error}{output}") from None
-    # A command such as `make check` has brought the target up to date, and then run the new one.
-    return _record(link, workload, sampling, may_repeat=False)
+    by_name = {trainee.link.target: trainee for trainee in trainees}
+    workloads = {}
+    for name, trainee in by_name.items():
+        try:
+            if is_being_trained(trainee.link):
+                raise LinkOrderError(f"{name} is being trained already")
+            workloads[name] = workload_of(trainee.link, trainee.settings, others)
+        except LinkOrderError as error:
+            yield trainee, error
+    for names in sharing_groups(workloads):
+        links = [by_name[name].link for name in names]
+        with ExitStack() as held:
+            for link in links:
+                held.enter_context(_training_lock(link))
+                held.enter_context(libtool.early_wrapper(Path(link.output)))
+            results = record_together(links, workloads, sampling, by_command)
+        for name in names:
+            yield by_name[name], results[name]
 
 
 def is_inside_workload() -> bool:
@@ -94,37 +172,6 @@ def _training_lock(link: LastLink) -> Iterator[None]:
         yield
 
 
-def run_workload(
-    link: LastLink, settings: Settings, others: Sequence[LastLink], env: Mapping[str, str]
-) -> None:
-    """Run what `train` runs, without the recorder, and with `env` added to the environment."""
-    Runner(workload_of(link, settings, others), env).run()
-
-
-def train_targets(build: Path, names: Sequence[str]) -> list[Path]:
-    """Train the named targets under `build`, or all that have `train` commands.
-
-    A target that fails doesn't keep the others from training.
-    """
-    links = read_history(build)
-    profiles, failures = [], []
-    for link, settings in _trainable(choose_links(build, links, names), bool(names)):
-        try:
-            with messages.progress(f"training {link.target}"):
-                profiles.append(train(link, settings, links))
-        except ConfigError:
-            raise
-        except LinkOrderError as error:
-            link.note_training(str(error))
-            failures.append(f"{link.target}: training failed: {error}")
-        else:
-            link.note_training(None)
-            messages.say(f"{link.target}: trained; wrote {profiles[-1]}")
-    if failures:
-        raise LinkOrderError("\n".join(failures))
-    return profiles
-
-
 def needs_other_targets(settings: Settings) -> bool:
     """True if training has to wait for the rest of the build."""
     return "build" in _placeholders(settings) or bool(other_targets(settings))
@@ -137,56 +184,81 @@ def other_targets(settings: Settings) -> set[str]:
 
 
 def _placeholders(settings: Settings) -> set[str]:
-    commands = (*settings.train, settings.server or (), settings.ready or ())
-    return {name for words in commands for word in words for name in PLACEHOLDER.findall(word)}
+    texts = [settings.cwd or "", *settings.env.values()]
+    for words in (*settings.train, settings.server or (), settings.ready or ()):
+        texts += words
+    return {name for text in texts for name in PLACEHOLDER.findall(text)}
 
 
-def _trainable(links: Sequence[LastLink], named: bool) -> list[tuple[LastLink, Settings]]:
-    """The links to train. A target that the user named is trained even if it needs no profile."""
-    config_at = cache(load_config)
-    found = []
-    for link in links:
-        settings = config_at(Path(link.config)).settings_for(link.target)
-        if settings and (settings.train if named else settings.is_trained):
-            found.append((link, settings))
-        elif named:
+def choose_trainees(build: Path, links: Sequence[LastLink], names: Sequence[str]) -> list[Trainee]:
+    """The targets to train. One that the user named is trained even if it needs no profile."""
+    chosen = choose_links(build, links, names)
+    trainees = [
+        Trainee(link, settings)
+        for link, settings in with_settings(chosen)
+        if (settings.train if names else settings.is_trained)
+    ]
+    trainable = {trainee.link.target for trainee in trainees}
+    for link in chosen if names else ():
+        if link.target not in trainable:
             raise LinkOrderError(f"{link.target} has no `train` commands in {link.config}")
-    if not found:
+    if not trainees:
         raise LinkOrderError("no ordered target has `train` commands")
-    return found
+    return trainees
 
 
 def workload_of(link: LastLink, settings: Settings, others: Sequence[LastLink]) -> Workload:
     """The target's commands, with their placeholders filled in."""
-    if link.cross:
+    if link.cross and not link.emulator:
         raise LinkOrderError(
-            f"{link.target} is built for another machine, so it can't run here; "
+            f"{link.target} is built for another machine, and the project names no emulator; "
             "`linkorder record` profiles it there, and `linkorder report` predicts its gain"
         )
     values = {
         "target": link.output,
         "target_dir": str(Path(link.output).parent),
         "build": str(Path(link.state_root).parent),
+        "source": str(Path(link.config).parent),
         "python": sys.executable,
+        "emulator": shlex.join(link.emulator),
     }
 
     def value_of(match: re.Match[str]) -> str:
-        return values.get(match[1]) or _output_of(
-            match[1].removeprefix(_OTHER_TARGET), link, others
-        )
+        if match[1].startswith(_VARIABLE):
+            return os.environ.get(match[1].removeprefix(_VARIABLE), "")
+        if match[1] in values:
+            return values[match[1]]
+        return _output_of(match[1].removeprefix(_OTHER_TARGET), link, others)
 
     def expand(words: Sequence[str] | None) -> list[str]:
-        return [PLACEHOLDER.sub(value_of, word) for word in words or ()]
+        return [PLACEHOLDER.sub(value_of, word) for word in _with_emulator(words or (), link)]
 
-    hosts = [other for other in others if other.target in other_targets(settings)]
+    environment = {name: PLACEHOLDER.sub(value_of, text) for name, text in settings.env.items()}
+    if (packages := Path(link.state_root, PYTHON_FOLDER)).is_dir():
+        environment |= with_folders_in_front("PYTHONPATH", [str(packages)], environment)
+    host_names = other_targets(settings)
+    hosts = [other for other in others if other.target in host_names]
+    commands = list(map(expand, settings.train))
+    folder = Path(link.config).parent / PLACEHOLDER.sub(value_of, settings.cwd or "")
     return Workload(
-        folder=Path(link.config).parent,
-        commands=list(map(expand, settings.train)),
+        folder=Path(os.path.realpath(folder)) if settings.cwd else folder,
+        commands=commands,
         server=expand(settings.server),
         ready=expand(settings.ready),
         timeout=settings.timeout,
-        environment=libtool.library_path([link, *hosts]),
+        environment=environment,
+        library_folders=libtool.library_folders([link, *hosts]),
+        may_fail=set(map(tuple, commands)) if settings.allow_failure else (),
     )
+
+
+def _with_emulator(words: Sequence[str], link: LastLink) -> list[str]:
+    """Puts the emulator's words before a program of the build, and in place of `{emulator}`."""
+    is_built = bool(words) and re.match(r"\{target(:.+)?\}$", words[0])
+    result = list(link.emulator) if is_built else []
+    for word in words:
+        result += link.emulator if word == "{emulator}" else [word]
+    return result
 
 
 def _output_of(name: str, link: LastLink, others: Sequence[LastLink]) -> str:

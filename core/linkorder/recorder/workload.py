@@ -2,14 +2,16 @@
 
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from linkorder.errors import LinkOrderError
 from linkorder.recorder.processes import ProcessGroup, describe_status, wait_for
@@ -29,12 +31,40 @@ class Workload:
     """Commands with their placeholders filled in. `server` and `ready` may be empty."""
 
     folder: Path
-    commands: list[Words]
+    commands: Sequence[Words]
     server: Words
     ready: Words
     timeout: float
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables that every command needs, `ready` included."""
+    library_folders: Sequence[str] = ()
+    """Folders to put in front of `LD_LIBRARY_PATH`."""
+    may_fail: Collection[tuple[str, ...]] = ()
+    """The commands whose exit status doesn't matter."""
+
+    def variables(self) -> dict[str, str]:
+        """What to add to our own environment."""
+        variables = dict(self.environment)
+        if self.library_folders:
+            variables |= with_folders_in_front("LD_LIBRARY_PATH", self.library_folders, variables)
+        return variables
+
+
+class Finished(NamedTuple):
+    """A command that has ended by itself."""
+
+    failure: str
+    """Names the command and its exit status. It is empty if the command succeeded."""
+    output: str
+    """The end of the command's output, in a form to append to a message."""
+
+
+def with_folders_in_front(
+    name: str, folders: Sequence[str], variables: Mapping[str, str]
+) -> dict[str, str]:
+    """Returns the search path `name`, from `variables` or else our own, with `folders` first."""
+    rest = variables.get(name, os.environ.get(name))
+    return {name: os.pathsep.join([*dict.fromkeys(folders), *filter(None, [rest])])}
 
 
 def _as_written(words: Words, folder: Path) -> tuple[str, Words]:
@@ -44,7 +74,7 @@ def _as_written(words: Words, folder: Path) -> tuple[str, Words]:
 class Runner:
     """One run of a workload, with `environment` added to ours.
 
-    `on_done` is told of each command that has succeeded, and of a server that is ready.
+    `on_done` is told of each command that has ended, and of a server that is ready.
     """
 
     def __init__(
@@ -57,20 +87,31 @@ class Runner:
         self._workload, self._environment, self._launch = workload, environment, launch
         self._on_done = on_done
 
-    def run(self) -> str:
-        """Returns the end of the last command's output, in a form to append to a message."""
-        shown = ""
-        with self._group() as group, self._server(group):
+    def run(self) -> None:
+        with self.started() as group:
             for words in self._workload.commands:
-                with self._job(group, words) as job:
-                    status = wait_for(job.process, self._workload.timeout)
-                    if status is None:
-                        raise job.error(f"timed out after {self._workload.timeout:g} s")
-                    if status:
-                        raise job.error(describe_status(status))
-                    shown = job.output()
-                self._on_done(words)
-        return shown
+                failure, output = self.run_command(group, words)
+                if failure and tuple(words) not in self._workload.may_fail:
+                    raise LinkOrderError(failure + output)
+
+    @contextmanager
+    def started(self) -> Iterator[ProcessGroup]:
+        """Starts the server, if there is one, and yields the group to run the commands in."""
+        if not self._workload.folder.is_dir():
+            raise LinkOrderError(f"the commands' folder {self._workload.folder} doesn't exist")
+        with self._group() as group, self._server(group):
+            yield group
+
+    def run_command(self, group: ProcessGroup, words: Words) -> Finished:
+        """Raises if the command can't start, or doesn't end in time."""
+        with self._job(group, words) as job:
+            status = wait_for(job.process, self._workload.timeout)
+            if status is None:
+                job.process.terminate()  # Other targets' commands may still have to run.
+                raise job.error(f"timed out after {self._workload.timeout:g} s")
+            self._on_done(words)
+            failure = f"`{shlex.join(words)}` {describe_status(status)}" if status else ""
+            return Finished(failure, job.output())
 
     @contextmanager
     def _group(self) -> Iterator[ProcessGroup]:
@@ -84,8 +125,11 @@ class Runner:
     def _job(self, group: ProcessGroup, words: Words, watched: bool = True) -> Iterator["_Job"]:
         messages.detail(shlex.join(words))
         launch = self._launch if watched else _as_written
-        program, arguments = launch(words, self._workload.folder)
-        environment = {**self._workload.environment, **(self._environment if watched else {})}
+        found = None
+        if os.sep not in words[0] and (path := self._workload.environment.get("PATH")):
+            found = shutil.which(words[0], path=path)  # `launch` would search our own PATH.
+        program, arguments = launch([found or words[0], *words[1:]], self._workload.folder)
+        environment = {**self._workload.variables(), **(self._environment if watched else {})}
         with tempfile.TemporaryFile() as log:
             try:
                 process = group.start(program, arguments, environment, log)

@@ -11,10 +11,11 @@ from linkorder.errors import LinkOrderError
 from linkorder.link.cache.order import ORDER_FILE, cached_order
 from linkorder.link.history import LastLink
 from linkorder.link.replay import evidence_of, replay_probe, safe_order
-from linkorder.link.status import status_of
+from linkorder.link.status import status_of, symbols_of
 from linkorder.ordering.compute import compute_order
 from linkorder.ordering.evidence import Evidence, gather_evidence
 from linkorder.program.model import program_of_binary
+from linkorder.recorder.provenance import changed_commands
 from linkorder.report.figures import (
     bytes_with_cold_parts,
     describe_layout,
@@ -84,13 +85,14 @@ def _compare_with_plain_link(
         probe = replay_probe(link, scratch / "plain" / Path(link.output).name)
     with messages.progress("reading the profile"):
         evidence = evidence_of(link, probe)
+        evidence.warnings += changed_commands(settings)
         # A report writes nothing in the build, so it works on a copy of the link's cached order.
         if (link.state_folder / ORDER_FILE).exists():
             shutil.copy(link.state_folder / ORDER_FILE, scratch)
         _, clusters = cached_order(evidence.binding, settings, scratch)
     with messages.progress("comparing the layouts"):
         order = safe_order(link, probe, evidence.binding.sections_of(clusters))
-        after = Layout.of_binary(probe.program, Path(link.symbols), order)
+        after = Layout.of_binary(probe.program, symbols_of(link), order)
         placed = placed_sections(after, order)
         misplaced = set(order).intersection(evidence.binding.sections_of(clusters)) - placed
         # More misplaced code than the link saw means that it followed another order than this.
@@ -99,7 +101,8 @@ def _compare_with_plain_link(
             evidence.warnings.append(_OUT_OF_DATE)
         before = Layout.as_linked(probe.program)
         known_order = KnownOrder(clusters, placed) if is_current else None
-        return _with_figures(report, evidence, before, after, known_order, is_split=settings.pgo)
+        is_split = settings.pgo or settings.blocks
+        return _with_figures(report, evidence, before, after, known_order, is_split=is_split)
 
 
 def _with_figures(

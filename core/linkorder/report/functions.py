@@ -57,7 +57,7 @@ def describe_functions(
     functions = _without_aliases(layout, executions)
     pairs = zip(binding.profile.functions, binding.matches, strict=True)
     gone = [wanted for wanted, found in pairs if not found]
-    names = _demangled([f.name for f in functions] + [wanted.name for wanted in gone])
+    names = demangled_names([f.name for f in functions] + [wanted.name for wanted in gone])
     first_call: dict[tuple[int, int], int] = {}
     for number, called in enumerate(first_calls(binding), 1):
         for function in called:
@@ -103,7 +103,8 @@ def _without_aliases(layout: Layout, executions: Executions) -> dict[Function, i
     return {function: counts[function] for function in ordered}
 
 
-def _demangled(symbols: list[str]) -> dict[str, str]:
+def demangled_names(symbols: list[str]) -> dict[str, str]:
+    """Returns the readable name of each mangled symbol, or nothing if `c++filt` is missing."""
     try:
         return demangle(symbols)
     except LinkOrderError as error:

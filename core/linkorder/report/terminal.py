@@ -3,16 +3,23 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from linkorder.report.model import TargetReport
-from linkorder.report.wording import facts_of, figures_of
+from linkorder.report.wording import facts_of, figures_of, percent, size
 from linkorder.support.messages import printable
 
+if TYPE_CHECKING:
+    from linkorder.report.coverage import Coverage, Newcomer
+
 TREND_STYLES = {1: "green", 0: "", -1: "red"}
+
+_SHOWN_NEWCOMERS = 10
+_LONGEST_NAME = 80
 
 
 def open_console() -> Console:
@@ -48,6 +55,47 @@ def print_reports(reports: Sequence[TargetReport]) -> None:
         if number:
             console.print()
         _print_report(console, report)
+
+
+def print_coverage(results: Sequence["Coverage"]) -> None:
+    """Prints the figures of `linkorder train --check`, for the targets that have them."""
+    console = open_console()
+    for number, result in enumerate(result for result in results if not result.problem):
+        if number:
+            console.print()
+        shares = (
+            f": the profile covers {percent(result.share_of_bytes)} of the code that ran, "
+            f"and {percent(result.share_of_executions)} of the executions"
+        )
+        console.print(Text(printable(result.target), "bold") + Text(shares, "not bold"))
+        for warning in result.warnings:
+            console.print(f"  warning: {printable(warning)}", style="yellow")
+        if result.newcomers:
+            console.print()
+            _print_newcomers(console, result.newcomers)
+        console.print()
+        rows = [
+            [_shortened(one.command), f"{one.functions:,}", size(one.size), f"{one.newcomers:,}"]
+            for one in result.contributions
+        ]
+        print_table(console, ["each command adds", "functions", "code", "not in the profile"], rows)
+
+
+def _print_newcomers(console: Console, newcomers: Sequence["Newcomer"]) -> None:
+    rows = []
+    for one in newcomers[:_SHOWN_NEWCOMERS]:
+        name = f"{one.name} ({one.file})" if one.file else one.name
+        rows.append([_shortened(name), size(one.size), f"{one.executions:,}"])
+    if rest := newcomers[_SHOWN_NEWCOMERS:]:
+        code, executions = sum(one.size for one in rest), sum(one.executions for one in rest)
+        rows.append([f"and {len(rest):,} more", size(code), f"{executions:,}"])
+    print_table(console, ["ran, but isn't in the profile", "code", "executions"], rows)
+
+
+def _shortened(text: str) -> str:
+    """Cuts the middle out, since both ends of a command or a template's name say the most."""
+    half = _LONGEST_NAME // 2
+    return printable(text if len(text) <= _LONGEST_NAME else f"{text[:half]}...{text[-half:]}")
 
 
 def _print_report(console: Console, report: TargetReport) -> None:

@@ -18,6 +18,8 @@ from linkorder.errors import ConfigError, LinkOrderError, TrainingError
 from linkorder.link.history import LastLink, read_history
 from linkorder.link.launcher import TEMPORARY_VARIABLE
 from linkorder.link.status import linked_targets
+from linkorder.recorder.provenance import commands_digest
+from linkorder.recorder.sharing import merge_workloads, sharing_groups
 from linkorder.recorder.training import workload_of
 from linkorder.recorder.workload import Runner, Workload
 from linkorder.support import messages
@@ -100,7 +102,7 @@ class MeasuringStage(Stage):
             raise LinkOrderError(f"no entry with `{self.setting}: true` has `train` commands")
 
     def inputs(self, earlier: Flags) -> object:
-        commands = {entry: _commands(settings) for entry, settings in self.entries.items()}
+        commands = {entry: commands_digest(settings) for entry, settings in self.entries.items()}
         return self.build.optimisation_levels, sorted(commands.items())
 
     @contextmanager
@@ -124,15 +126,17 @@ class MeasuringStage(Stage):
     def workloads(self) -> list[Workload]:
         """The targets' commands. Those that several targets share are listed once."""
         others = read_history(self.build.project.build)
-        workloads: list[Workload] = []
-        for link, settings in self.targets():
-            if settings.train and (own := workload_of(link, settings, others)) not in workloads:
-                workloads.append(own)
+        workloads = {
+            link.target: workload_of(link, settings, others)
+            for link, settings in self.targets()
+            if settings.train
+        }
         if not workloads:
             raise LinkOrderError(
                 f"the build linked no target with `{self.setting}: true` and `train` commands"
             )
-        return workloads
+        groups = sharing_groups(workloads)
+        return [merge_workloads({name: workloads[name] for name in names}) for names in groups]
 
 
 def run_training(runner: Runner) -> None:
@@ -162,7 +166,3 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
-
-
-def _commands(settings: Settings) -> object:
-    return settings.train, settings.server
