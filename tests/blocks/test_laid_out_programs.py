@@ -5,7 +5,7 @@ from laid_out import CLASSIFY, MAIN, Project, blocks_by_readobj
 
 from linkorder.blocks.flags import COMPILER_LAUNCHER, compile_flags
 from linkorder.blocks.layout_file import read_summary
-from support import addresses, run, write
+from support import addresses, run, write, write_script
 
 EDITED = CLASSIFY.replace("n * 3", "n * 3 + rand() % 1")
 COLD_MAIN = MAIN.replace("  printf", '  if (sum == 1) puts("one"), abort();\n  printf')
@@ -180,6 +180,15 @@ def test_the_launcher_shows_warnings_once_and_passes_failures_on(tmp_path):
     write(tmp_path, {"broken.c": "int broken("})
     command = [*COMPILER_LAUNCHER, "clang-19", *compile_flags(project.layout), "-c", "broken.c"]
     assert "error: expected" in run(*command, "-o", "broken.o", cwd=tmp_path, status=1).stderr
+
+
+def test_the_stage_compiles_once_a_build_and_an_edit_twice_only_with_hot_code(tmp_path):
+    write_script(tmp_path / "cc", 'echo "$@" >>calls; exec clang-19 "$@"')
+    files = {"hot.c": CLASSIFY + MAIN, "cold.c": "int unused(int n) { return n; }"}
+    project = Project(tmp_path, files, compiler=str(tmp_path / "cc")).lay_out()
+    assert [(tmp_path / "calls").read_text().count(f"-c {name}") for name in files] == [2, 2]
+    project.build(project.layout)
+    assert [(tmp_path / "calls").read_text().count(f"-c {name}") for name in files] == [4, 3]
 
 
 def test_without_the_launcher_or_the_layout_a_build_is_plain(tmp_path):

@@ -6,31 +6,23 @@ have a stored layout, it is compiled again with a list of just those. With LTO t
 the code, and is run twice in the same way.
 """
 
+import hashlib
+import json
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from linkorder.blocks.address_map import read_address_map
 from linkorder.blocks.flags import layout_named_in
 from linkorder.blocks.layout_file import lists_folder, read_summary, save_compiler_list
-from linkorder.blocks.matching import (
-    Definition,
-    definitions_of,
-    matching_orders,
-    name_for,
-    note_definitions,
-    notes_folder,
-    take_noted_definitions,
-)
-from linkorder.elf.file import MAGIC, ElfFile
+from linkorder.blocks.matching import Definition, definitions_in, matching_orders
+from linkorder.blocks.notes import EMPTY_LAYOUT, note_for, take_note
 from linkorder.errors import LinkOrderError
 from linkorder.link.command import Argument, LinkCommand
 from linkorder.link.response_files import write_response_file
 from linkorder.support import messages
-from linkorder.support.files import map_file, write_atomically
+from linkorder.support.files import write_atomically
 
 _LONGEST_COMMAND = 100_000
 
@@ -62,10 +54,12 @@ def with_current_layout(words: Sequence[str]) -> list[str]:
     if not _has_functions(layout):
         return list(_with_cache(unlisted, None).words)
     # ThinLTO's cache doesn't know of the map or the list, so each list needs a cache of its own.
-    caches = lists_folder(layout) / f"caches-{name_for(command.output)}"
+    output_hash = hashlib.sha256(bytes(command.output.resolve())).hexdigest()[:16]
+    caches = lists_folder(layout) / f"caches-{output_hash}"
     unlisted = _with_cache(unlisted, caches / "unlisted")
-    definitions = take_noted_definitions(layout.parent, command.output)
-    if definitions is None:
+    if note := take_note(note_for(str(layout.parent), str(command.output))):
+        definitions = [Definition(*fields) for fields in json.loads(note)]
+    else:
         definitions = _trial_link(unlisted) or []
     for path in _lists_to_try(layout, definitions):
         cache = caches / path.stem
@@ -79,33 +73,17 @@ def with_current_layout(words: Sequence[str]) -> list[str]:
 
 
 def _compile(command: LinkCommand, layout: Path) -> int:
-    folder, output = layout.parent, command.output
     unlisted = _with_list(command, layout, None)
-    if output.name == "a.out":  # The command doesn't say where its objects go.
-        return _run(unlisted).returncode
-    if not _has_functions(layout):
-        if not notes_folder(folder).exists():
-            return _run(unlisted).returncode
-        # This is the counting build, and Valgrind before 3.20 can't read Clang's DWARF 5.
-        status = _run(LinkCommand((*unlisted.words, "-fdebug-default-version=4"))).returncode
-        if status == 0:
-            note_definitions(folder, output, _definitions_in(output))
+    status = _run(unlisted).returncode
+    names_output = command.output.name != "a.out"
+    if status or not names_output or not _has_functions(layout):
         return status
-
-    definitions = take_noted_definitions(folder, output)
-    is_compiled = definitions is None
-    if definitions is None:
-        if status := _run(unlisted).returncode:
-            return status
-        definitions = _definitions_in(output)
-    for path in _lists_to_try(layout, definitions):
-        result = _run(_with_list(command, layout, path), quiet=True)
-        if result.returncode == 0:
-            if not is_compiled:  # Otherwise its warnings have been shown already.
-                sys.stderr.buffer.write(result.stdout)
+    is_intact = True
+    for path in _lists_to_try(layout, definitions_in(command.output)):
+        if _run(_with_list(command, layout, path), quiet=True).returncode == 0:
             return 0
-        is_compiled = False
-    return 0 if is_compiled else _run(unlisted).returncode
+        is_intact = False  # Clang deletes its output when it fails.
+    return 0 if is_intact else _run(unlisted, quiet=True).returncode
 
 
 def _lists_to_try(layout: Path, definitions: list[Definition]) -> Iterator[Path]:
@@ -121,7 +99,7 @@ def _lists_to_try(layout: Path, definitions: list[Definition]) -> Iterator[Path]
 def _has_functions(layout: Path) -> bool:
     """A layout that was deleted or damaged costs speed, but doesn't stop the build."""
     try:
-        return read_summary(layout).functions > 0
+        return layout.name != EMPTY_LAYOUT and read_summary(layout).functions > 0
     except (LinkOrderError, FileNotFoundError):
         messages.warn(f"{layout} is missing or damaged; run `linkorder build --retrain`")
         return False
@@ -160,14 +138,7 @@ def _trial_link(command: LinkCommand) -> list[Definition] | None:
     with tempfile.TemporaryDirectory(dir=command.output.parent, prefix=".linkorder-") as folder:
         trial = Path(folder, command.output.name)
         result = _run(command.with_symbols().with_output(trial), quiet=True)
-        return None if result.returncode else _definitions_in(trial)
-
-
-def _definitions_in(output: Path) -> list[Definition]:
-    """Empty for what isn't machine code, such as bitcode or a precompiled header."""
-    if not output.is_file() or map_file(output)[: len(MAGIC)] != MAGIC:
-        return []
-    return definitions_of(read_address_map(ElfFile.open(output)))
+        return None if result.returncode else definitions_in(trial)
 
 
 def _run(command: LinkCommand, quiet: bool = False) -> "subprocess.CompletedProcess[bytes]":

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-COMPILER_LAUNCHER = (sys.executable, str(Path(__file__).with_name("launch.py")))
+from linkorder.blocks.notes import EMPTY_LAYOUT, LIST_OPTION
+
+COMPILER_LAUNCHER = (sys.executable, "-IS", str(Path(__file__).with_name("launch.py")))
 """Has to come before each compile that has `compile_flags`, and before any compile cache."""
 
 _LAYOUT_FLAG = re.compile(r"basic-block-sections=(?:list=)?(.*/layout-[0-9a-f]{16}\.txt)$", re.S)
@@ -13,8 +15,10 @@ _LAYOUT_FLAG = re.compile(r"basic-block-sections=(?:list=)?(.*/layout-[0-9a-f]{1
 
 def compile_flags(layout: Path) -> list[str]:
     """For C and C++ that is compiled without LTO."""
-    map_flags = ["-ffunction-sections", "-fbasic-block-address-map"]
-    return [*map_flags, f"-fbasic-block-sections=list={layout}"]
+    flags = ["-ffunction-sections", "-fbasic-block-address-map", f"{LIST_OPTION}{layout}"]
+    if layout.name == EMPTY_LAYOUT:  # Valgrind before 3.20 can't read Clang's DWARF 5.
+        flags.append("-fdebug-default-version=4")
+    return flags
 
 
 def lto_link_flags(layout: Path, is_lld: bool) -> list[str]:

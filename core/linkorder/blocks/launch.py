@@ -8,10 +8,11 @@ import os
 import sys
 
 if __name__ == "__main__":
-    folder = os.path.dirname(os.path.realpath(__file__))
-    sys.path[:] = [entry for entry in sys.path if entry != folder]
-    sys.path.append(os.path.dirname(os.path.dirname(folder)))
+    sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__)))))
 
-    from linkorder.blocks.ageing import main
+    from linkorder.blocks.notes import compile_by_note
 
-    sys.exit(main(sys.argv[1:]))
+    if not compile_by_note(sys.argv[1:]):
+        from linkorder.blocks.ageing import main
+
+        sys.exit(main(sys.argv[1:]))

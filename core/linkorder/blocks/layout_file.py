@@ -8,10 +8,12 @@ unchecked, no function would be laid out by numbers that may be out of date.
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from linkorder.blocks.notes import EMPTY_LAYOUT
 from linkorder.errors import InputError
 from linkorder.support.files import decode, encode, write_atomically
 
@@ -47,18 +49,21 @@ def save_layout(folder: Path, layout: Layout) -> Path:
     return _save_by_content(folder, "layout", lines)
 
 
+def save_empty_layout(folder: Path) -> Path:
+    """For the counting build, which is a plain build with an address map."""
+    path = folder.absolute() / EMPTY_LAYOUT
+    write_atomically(path, "v1\n")
+    return path
+
+
 def read_summary(path: Path) -> Summary:
-    return Summary(*json.loads(_read_lines(path)[0]))
+    return _read(path)[0]
 
 
-def find_layouts(path: Path, fingerprints: Collection[str]) -> dict[str, list[FunctionLayout]]:
-    """Only the wanted lines are parsed, because every compile waits for this."""
-    found = defaultdict(list)
-    for line in _read_lines(path)[1:]:
-        fingerprint, _, rest = line[1:].partition(" ")
-        if fingerprint in fingerprints:
-            found[fingerprint].append(FunctionLayout(fingerprint, *json.loads(rest)))
-    return found
+def find_layouts(path: Path, fingerprint: str) -> list[FunctionLayout]:
+    """Those with this fingerprint. There are several if static functions are alike."""
+    texts = _read(path)[1].get(fingerprint, [])
+    return [FunctionLayout(fingerprint, *json.loads(text)) for text in texts]
 
 
 def save_compiler_list(layout: Path, orders: Mapping[str, Sequence[int]]) -> Path:
@@ -78,13 +83,19 @@ def _save_by_content(folder: Path, kind: str, lines: list[str]) -> Path:
     """Compile caches see a file's name but not its content, so the name is a hash of it."""
     content = encode("".join(f"{line}\n" for line in lines))
     path = folder.absolute() / f"{kind}-{hashlib.sha256(content).hexdigest()[:16]}.txt"
-    if not path.exists():
-        write_atomically(path, content)
+    write_atomically(path, content)
     return path
 
 
-def _read_lines(path: Path) -> list[str]:
+@lru_cache(maxsize=1)
+def _read(path: Path) -> tuple[Summary, dict[str, list[str]]]:
+    """The functions' lines are left unparsed, because a compile needs only a few of them."""
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest()[:16] not in path.name:
         raise InputError(path, "this block layout is damaged; run `linkorder build --retrain`")
-    return decode(content).removeprefix(_HEADER).splitlines()
+    summary, *lines = decode(content).removeprefix(_HEADER).splitlines()
+    by_fingerprint = defaultdict(list)
+    for line in lines:
+        fingerprint, _, text = line[1:].partition(" ")
+        by_fingerprint[fingerprint].append(text)
+    return Summary(*json.loads(summary)), by_fingerprint

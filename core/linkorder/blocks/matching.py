@@ -1,16 +1,14 @@
 """Chooses the stored layouts that fit the functions of one object or LTO link."""
 
-import hashlib
-import json
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from linkorder.blocks.address_map import HAS_INDIRECT_BRANCH, MappedFunction
+from linkorder.blocks.address_map import HAS_INDIRECT_BRANCH, MappedFunction, read_address_map
 from linkorder.blocks.layout_file import FunctionLayout, find_layouts
-from linkorder.support.files import write_atomically
+from linkorder.elf.file import MAGIC, ElfFile
+from linkorder.support.files import map_file
 
 
 class Definition(NamedTuple):
@@ -35,6 +33,13 @@ def definitions_of(functions: Iterable[MappedFunction]) -> list[Definition]:
     return definitions
 
 
+def definitions_in(output: Path) -> list[Definition]:
+    """Empty for what isn't machine code, such as bitcode or a precompiled header."""
+    if not output.is_file() or map_file(output)[: len(MAGIC)] != MAGIC:
+        return []
+    return definitions_of(read_address_map(ElfFile.open(output)))
+
+
 def matching_orders(
     layout: Path, definitions: list[Definition], *, split_all: bool = True
 ) -> dict[str, list[int]]:
@@ -42,7 +47,6 @@ def matching_orders(
 
     Without `split_all`, a function with an indirect branch keeps its cold blocks, at its end.
     """
-    stored = find_layouts(layout, {definition.fingerprint for definition in definitions})
     by_name = defaultdict(list)
     for definition in definitions:
         by_name[definition.name].append(definition)
@@ -52,7 +56,7 @@ def matching_orders(
         # That is only right if they have the same blocks.
         if len({definition.fingerprint for definition in duplicates}) > 1:
             continue
-        candidates = stored.get(duplicates[0].fingerprint, [])
+        candidates = find_layouts(layout, duplicates[0].fingerprint)
         if found := _from_same_file(candidates, {definition.file for definition in duplicates}):
             orders[name] = found.block_ids
             if duplicates[0].has_indirect_branch and not split_all:
@@ -65,35 +69,3 @@ def _from_same_file(candidates: list[FunctionLayout], files: set[str]) -> Functi
     exact = [layout for layout in candidates if layout.file in files]
     loose = [layout for layout in candidates if not layout.file or "" in files]
     return next(iter(exact + loose), None)
-
-
-def notes_folder(blocks_folder: Path) -> Path:
-    """Exists only while `linkorder build` is between its counting build and the next.
-
-    No source changes in that time, so what the first build made needn't be compiled again to be
-    seen.
-    """
-    return blocks_folder / "notes"
-
-
-def note_definitions(blocks_folder: Path, output: Path, definitions: list[Definition]) -> None:
-    write_atomically(_note_for(blocks_folder, output), json.dumps(definitions))
-
-
-def take_noted_definitions(blocks_folder: Path, output: Path) -> list[Definition] | None:
-    """A note serves once, so that one left by a killed build can't outlive the next."""
-    note = _note_for(blocks_folder, output)
-    if not note.exists():
-        return None
-    definitions = [Definition(*fields) for fields in json.loads(note.read_bytes())]
-    note.unlink()
-    return definitions
-
-
-def _note_for(blocks_folder: Path, output: Path) -> Path:
-    return notes_folder(blocks_folder) / name_for(output)
-
-
-def name_for(output: Path) -> str:
-    """A file name that stands for one object or binary."""
-    return hashlib.sha256(os.fsencode(output.resolve())).hexdigest()[:16]

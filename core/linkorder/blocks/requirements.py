@@ -9,8 +9,7 @@ from pathlib import Path
 from linkorder.blocks.address_map import read_address_map
 from linkorder.blocks.counting import INSTEAD, check_valgrind
 from linkorder.blocks.flags import compile_flags
-from linkorder.blocks.layout import lay_out
-from linkorder.blocks.layout_file import save_layout
+from linkorder.blocks.layout_file import save_empty_layout
 from linkorder.elf.file import ElfFile
 from linkorder.errors import InputError, LinkOrderError
 from linkorder.support.tools import ToolError, run_tool
@@ -67,7 +66,7 @@ def _check_address_map(command: list[str]) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "probe.c").write_text("int probe(void) { return 0; }\n")
-        flags = compile_flags(save_layout(folder, lay_out([])))
+        flags = compile_flags(save_empty_layout(folder))
         try:
             run_tool([*command, *flags, "-c", "-xc", "probe.c"], folder=folder, capture=True)
             read_address_map(ElfFile.open(folder / "probe.o"))
