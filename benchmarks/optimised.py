@@ -77,7 +77,8 @@ class Builds:
         with laying_out(self._folder / "lto-blocks") as stage:
             layout = stage.write_layout({output: self.count_blocks(self.binary("PGO + ThinLTO"))})
             flags = lto_link_flags(layout, is_lld=True)
-            *link, _, _ = with_current_layout([*self._bitcode.link, *flags, "-o", str(output)])
+            link = with_current_layout([*self._bitcode.link, *flags, f"-o{output}"])
+        link.remove(f"-o{output}")
         link_ordered(self._bitcode._replace(link=link), output)
 
     def link_gcc_for_bolt(self, output: Path) -> None:

@@ -51,7 +51,7 @@ def with_current_layout(words: Sequence[str]) -> list[str]:
     if layout is None:
         return list(words)
     unlisted = _with_list(command, layout, None)
-    if not _has_functions(layout):
+    if not has_functions(layout):
         return list(_with_cache(unlisted, None).words)
     # ThinLTO's cache doesn't know of the map or the list, so each list needs a cache of its own.
     output_hash = hashlib.sha256(bytes(command.output.resolve())).hexdigest()[:16]
@@ -76,7 +76,7 @@ def _compile(command: LinkCommand, layout: Path) -> int:
     unlisted = _with_list(command, layout, None)
     status = _run(unlisted).returncode
     names_output = command.output.name != "a.out"
-    if status or not names_output or not _has_functions(layout):
+    if status or not names_output or not has_functions(layout):
         return status
     is_intact = True
     for path in _lists_to_try(layout, definitions_in(command.output)):
@@ -96,7 +96,7 @@ def _lists_to_try(layout: Path, definitions: list[Definition]) -> Iterator[Path]
             yield save_compiler_list(layout, orders)
 
 
-def _has_functions(layout: Path) -> bool:
+def has_functions(layout: Path) -> bool:
     """A layout that was deleted or damaged costs speed, but doesn't stop the build."""
     try:
         return layout.name != EMPTY_LAYOUT and read_summary(layout).functions > 0
