@@ -82,10 +82,10 @@ def coverage(build: StrPath, *targets: str) -> list[Coverage]:
         return measure_coverage(Path(build), targets)
 
 
-def report(build: StrPath, *targets: str) -> list[TargetReport]:
+def report(build: StrPath, *targets: str, wheel: StrPath | None = None) -> list[TargetReport]:
     """Returns what ordering gained for the named targets of a build, or for all its targets."""
     with _file_errors():
-        return analysis.report_build(Path(build), targets)
+        return analysis.report_build(Path(build), targets, Path(wheel) if wheel else None)
 
 
 def report_binary(

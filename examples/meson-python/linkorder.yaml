@@ -1,5 +1,5 @@
 defaults:
-  train: "{python} train.py {build}"
+  train: "{python} train.py"
 targets:
   _distance:
     algorithm: affinity

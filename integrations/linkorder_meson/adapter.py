@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from linkorder.build.adapter import Adapter, Inventory, Project, Toolchain
@@ -11,6 +12,7 @@ from linkorder.support.tools import run_tool
 from linkorder_meson.enable import choose_config, describe, enable
 from linkorder_meson.introspection import Introspection
 from linkorder_meson.manifest import Manifest, escape_path
+from linkorder_meson.python_package import with_wheel_arguments
 
 # These tell the postconf script of an opted-in project which YAML to use, or to do nothing.
 CONFIG_VARIABLE = "LINKORDER_MESON_CONFIG"
@@ -39,6 +41,11 @@ class MesonAdapter(Adapter):
 
     def configure(self, project: Project) -> Toolchain:
         again = ["--reconfigure"] * _is_configured(project.build)
+        if not again:
+            arguments = with_wheel_arguments(
+                project.source, project.arguments, project.configuration
+            )
+            project = replace(project, arguments=tuple(arguments))
         command = ["meson", "setup", str(project.build), str(project.source), *again]
         environment = {CONFIG_VARIABLE: str(project.config)}
         wanted = project.configuration.lower()
@@ -62,7 +69,7 @@ class MesonAdapter(Adapter):
     def inventory(self, source: Path, scratch: Path, arguments: tuple[str, ...] = ()) -> Inventory:
         # An opted-in project must configure before it has a linkorder.yaml.
         run_tool(
-            ["meson", "setup", scratch / "build", source, *arguments],
+            ["meson", "setup", scratch / "build", source, *with_wheel_arguments(source, arguments)],
             environment={DISABLE_VARIABLE: "1"},
             capture=True,
         )

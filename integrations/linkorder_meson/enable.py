@@ -26,6 +26,7 @@ from linkorder.link.history import STATE_FOLDER
 from linkorder.support.files import decode, encode, write_atomically
 from linkorder_meson.introspection import Introspection
 from linkorder_meson.manifest import FILE_NAME, Manifest, command_text, escape_path
+from linkorder_meson.python_package import link_python_package
 
 _LINK_RULE = re.compile(r"(?:c|cpp|objc|objcpp|fortran)_LINKER")
 _COMPILE_RULE = re.compile(r"(?:c|cpp)_(?:COMPILER|PCH)")
@@ -49,6 +50,7 @@ def enable(build: Path, project: Path | None = None, config: Path | None = None)
     manifest = Manifest(introspection.build)
     source, chosen = introspection.source, _chosen_config_file(introspection.build)
     try:
+        link_python_package(introspection)
         if chosen.is_file() and manifest.mark(str(source)):
             again = command_text([*SELF_COMMAND, "meson-enable", "--again"])
             manifest.rules["REGENERATE_BUILD"].edit("command", after=f" && {again}")

@@ -91,6 +91,15 @@ class Introspection:
         rows = [row for row in self._targets if row["installed"] and row["type"] in _KINDS]
         return [os.path.relpath(row["filename"][0], self.build) for row in rows]
 
+    def install_plan(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """For each kind of installed file, and each file of that kind, its `destination`."""
+        return dict(self._read("intro-install_plan"))
+
+    def project(self) -> dict[str, str]:
+        """The project's `name` and `version`."""
+        facts = self._read("intro-projectinfo")
+        return {"name": facts["descriptive_name"], "version": facts["version"]}
+
     def toolchain(self) -> Toolchain:
         groups = self._compiles
         links = [one for row in self._targets for one in row["target_sources"] if "linker" in one]

@@ -7,13 +7,35 @@ import zipfile
 import driver_meson
 import pytest
 
-from support import ROOT, copy_example, layout, linkorder, run
+from support import ROOT, copy_example, layout, linkorder, run, write
 
 CHECK = """\
 import likeness
 assert likeness.levenshtein("kitten", "sitting") == likeness.hamming("abc", "xyz") == 3
 assert likeness.soundex("Ashcraft") == "A261"
 """
+
+# A shared library that the modules find through their RPATH, and a folder of Python files.
+HELPER = """\
+subdir('helper')
+install_subdir('more', install_dir: python.get_install_dir() / 'likeness', exclude_files: 'left.py')
+"""
+EXTRAS = {
+    "helper/meson.build": "helper = shared_library('helper', 'helper.c')",
+    "helper/helper.c": "int help(void) { return 1; }",
+    "more/kept.py": "",
+    "more/left.py": "",
+    "site/sitecustomize.py": "import sys; sys.users_hook = True",
+}
+APPENDED = {
+    "src/sound.c": "int help(void); int (*helper)(void) = help;\nint needs(void) { return OK; }",
+    "pyproject.toml": '[tool.meson-python.args]\nsetup = ["-Dc_args=-DOK=NDEBUG"]\n',
+    "train.py": """
+import importlib.metadata, importlib.util, sys, likeness.more.kept
+assert importlib.metadata.version("likeness") == "1.0" and sys.users_hook
+assert not importlib.util.find_spec("likeness.more.left")
+""",
+}
 
 
 @pytest.fixture
@@ -39,9 +61,16 @@ def assert_wheel_is_ordered(folder):
     run(sys.executable, "-c", CHECK, cwd=folder)
 
 
-def test_modules_are_trained_through_python(source):
+def test_the_package_is_trained_as_installed(source):
+    """The source tree's `likeness`, which has no extension modules, lies beside the script."""
     shutil.rmtree(source / "profiles")
-    summary = linkorder("build", "-j1", cwd=source).stderr
+    write(source, EXTRAS)
+    replace_in(source / "meson.build", "buildtype=release", "buildtype=debug")
+    for name, text in APPENDED.items():
+        write(source, {name: (source / name).read_text() + text})
+    replace_in(source / "meson.build", "foreach name", f"{HELPER}\nforeach name")
+    replace_in(source / "meson.build", ".c', subdir", ".c', link_with: helper, subdir")
+    summary = linkorder("build", "-j1", cwd=source, env={"PYTHONPATH": "site"}).stderr
     assert "_distance: affinity" in summary
     assert "_sound: startup" in summary
     assert_ordered(*sorted(source.glob("build/*.so")))
@@ -61,5 +90,8 @@ def test_native_file_orders_an_unmodified_project_under_pips_isolation(source, t
     replace_in(source / "meson.build", driver_meson.OPT_IN, "")
     native_file = linkorder("meson-native-file", cwd=source).stdout.rstrip("\n")
     command = [sys.executable, "-m", "pip", "wheel", "-w", tmp_path / "dist", source]
-    run(*command, f"-Csetup-args=--native-file={native_file}")
+    run(*command, f"-Csetup-args=--native-file={native_file}", f"-Cbuild-dir={source}/build")
     assert_wheel_is_ordered(tmp_path / "dist")
+    (wheel,) = tmp_path.glob("dist/*.whl")
+    report = linkorder("report", "--wheel", wheel, "--min-match=100", cwd=source).stdout
+    assert "_distance: affinity" in report and "_sound: startup" in report

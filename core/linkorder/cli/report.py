@@ -18,6 +18,7 @@ EXAMPLES = """
   linkorder report
   linkorder report app -B out/release -o app.html
   linkorder report --min-match 90
+  linkorder report --min-match 90 -B build/wheel --wheel dist/app.whl
   linkorder report --binary app --profile app.profile --order app.order --json
 """
 
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PERCENT",
         help="fail if a target is unordered, or less of its profile than this still matches",
     )
+    add("--wheel", type=Path, metavar="FILE", help="judge the binaries in this wheel of the build")
     add = parser.add_argument_group("instead of a build").add_argument
     add("--binary", type=Path, metavar="FILE", help="an executable or library, with symbols")
     add("--profile", type=Path, action="append", metavar="FILE", help="may be repeated")
@@ -75,14 +77,14 @@ def run(arguments: argparse.Namespace) -> int:
         messages.say(f"error: {problem}")
     if not problems:
         messages.say(f"every profile matches by at least {arguments.min_match:g}%")
-    elif not arguments.binary:
+    elif not arguments.binary and not arguments.wheel:
         step = "train" if all(report.profile for report in reports) else "build"
         messages.say(f"next: {with_build_option(arguments, step)}")
     return int(bool(problems))
 
 
 def _check_arguments(arguments: argparse.Namespace) -> None:
-    if arguments.binary and (arguments.targets or arguments.build):
+    if arguments.binary and (arguments.targets or arguments.build or arguments.wheel):
         raise UsageError("give either --binary, or the targets of a build")
     given = [arguments.binary, arguments.profile]
     if any([*given, arguments.order]) and not all(given):
@@ -103,7 +105,7 @@ def _inputs(arguments: argparse.Namespace) -> list[Path]:
 
     if arguments.binary:
         return [arguments.binary, arguments.order, *arguments.profile]
-    inputs = []
+    inputs = [arguments.wheel]
     for link, settings in choose_targets(build_folder(arguments), arguments.targets):
         inputs += [Path(link.config), Path(link.output), *settings.files()]
     return inputs
@@ -114,7 +116,7 @@ def _gather(arguments: argparse.Namespace) -> list["TargetReport"]:
 
     if arguments.binary:
         return [report_binary(arguments.binary, arguments.profile, arguments.order)]
-    return report_build(build_folder(arguments), arguments.targets)
+    return report_build(build_folder(arguments), arguments.targets, arguments.wheel)
 
 
 def _name_next_step(arguments: argparse.Namespace, reports: list["TargetReport"]) -> None:

@@ -39,7 +39,7 @@ _PF_X = 1
 
 def status_of(link: LastLink) -> Outcome:
     """The outcome of `link` if that still holds for the binary, or else why it isn't ordered."""
-    if link.code and not _has_code(Path(link.output), link.code):
+    if link.code and not has_code(Path(link.output), link.code):
         return Outcome(reason=REPLACED)
     if link.outcome.ordered or link.outcome.reason == TEMPORARY:
         return link.outcome
@@ -104,7 +104,7 @@ def code_digest_of(binary: Path) -> CodeDigest:
     return CodeDigest(ranges, checksum)
 
 
-def _has_code(binary: Path, code: CodeDigest) -> bool:
+def has_code(binary: Path, code: CodeDigest) -> bool:
     """Finds the code through the segments, because some tools strip the section headers too."""
     checksum = 0
     try:

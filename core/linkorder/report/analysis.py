@@ -9,7 +9,7 @@ from pathlib import Path
 from linkorder.config import Settings
 from linkorder.errors import LinkOrderError
 from linkorder.link.cache.order import ORDER_FILE, cached_order
-from linkorder.link.history import LastLink
+from linkorder.link.history import LastLink, read_history
 from linkorder.link.replay import evidence_of, replay_probe, safe_order
 from linkorder.link.status import status_of, symbols_of
 from linkorder.ordering.compute import compute_order
@@ -27,18 +27,24 @@ from linkorder.report.functions import KnownOrder, describe_functions, placed_se
 from linkorder.report.layout import Layout
 from linkorder.report.model import Freshness, TargetReport
 from linkorder.report.targets import choose_targets, unlinked_entries
+from linkorder.report.wheel import Wheel
 from linkorder.support import messages
 
 _OUT_OF_DATE = "the profile, the settings or the objects have changed since the link; build again"
 
 
-def report_build(build: Path, names: Sequence[str] = ()) -> list[TargetReport]:
-    """Reports on the named targets, or else on all that don't have `algorithm: none`."""
+def report_build(
+    build: Path, names: Sequence[str] = (), wheel: Path | None = None
+) -> list[TargetReport]:
+    """Reports on the named targets, or else on all that don't have `algorithm: none`.
+
+    With `wheel`, a target counts as ordered only if the wheel has the build's ordered link.
+    """
+    if wheel:
+        return _report_wheel(build, names, Wheel(wheel))
     targets = choose_targets(build, names)
     reports = [_report_target(link, settings) for link, settings in targets]
-    unlinked = [] if names else unlinked_entries([link for link, _ in targets])
-    problem = "not ordered: the build linked no target for this entry"
-    return reports + [TargetReport(entry, "", problem=problem) for entry in unlinked]
+    return reports + ([] if names else _report_unlinked_entries(targets))
 
 
 def report_binary(
@@ -63,6 +69,34 @@ def report_binary(
         after = Layout.of_order(program, sections)
         known_order = KnownOrder([nodes], set(sections))
         return _with_figures(report, evidence, Layout.as_linked(program), after, known_order)
+
+
+def _report_wheel(build: Path, names: Sequence[str], wheel: Wheel) -> list[TargetReport]:
+    if not read_history(build):
+        raise LinkOrderError(
+            f"linkorder has linked nothing under {build}, so it can't vouch for {wheel.path.name}; "
+            "build the wheel with linkorder and -Cbuild-dir=FOLDER, and name that folder with -B"
+        )
+    targets = choose_targets(build, names)
+    reports = []
+    for link, settings in targets:
+        if not names and not wheel.has(link):
+            messages.say(f"{link.target} isn't in {wheel.path.name}, and is left out")
+        elif status_of(link).ordered and (problem := wheel.problem_with(link)):
+            reports.append(
+                TargetReport(link.target, link.output, problem=f"not ordered: {problem}")
+            )
+        else:
+            reports.append(_report_target(link, settings))
+    if not reports:
+        raise LinkOrderError(f"{wheel.path.name} has none of the targets under {build}")
+    return reports + ([] if names else _report_unlinked_entries(targets))
+
+
+def _report_unlinked_entries(targets: list[tuple[LastLink, Settings]]) -> list[TargetReport]:
+    problem = "not ordered: the build linked no target for this entry"
+    entries = unlinked_entries([link for link, _ in targets])
+    return [TargetReport(entry, "", problem=problem) for entry in entries]
 
 
 def _report_target(link: LastLink, settings: Settings) -> TargetReport:
