@@ -165,3 +165,10 @@ def test_a_copy_of_a_build_folder_does_not_use_the_originals_results(tmp_path):
     shutil.copytree(tmp_path / "first", tmp_path / "second")
     assert saved_flags(tmp_path / "first") == flags
     assert list(saved_flags(tmp_path / "second")) == ["lto"]
+
+
+def test_without_training_only_lto_runs(tmp_path):
+    site = Site.under(tmp_path, cmake).create(BLOCKS + "    lto: true\n", opted_in=False)
+    messages = site.linkorder_build(env={"LINKORDER_TRAIN": "never"}).stderr
+    assert "blocks: left out, because" in messages and "built with lto\n" in messages
+    assert site.app_runs() == 0

@@ -23,18 +23,12 @@ from linkorder.build.flags import (
 from linkorder.build.stages.blocks import Blocks
 from linkorder.build.stages.lto import Lto
 from linkorder.build.stages.pgo import Pgo
-from linkorder.build.stages.stage import (
-    Build,
-    MeasuringStage,
-    Stage,
-    digest_of,
-    remove,
-)
+from linkorder.build.stages.stage import Build, MeasuringStage, Stage, digest_of, remove
 from linkorder.errors import ConfigError, LinkOrderError, TrainingError
 from linkorder.link.history import read_history
 from linkorder.link.launcher import RETRAIN_VARIABLE, TRAIN_LATER_VARIABLE
 from linkorder.link.status import TEMPORARY, status_of
-from linkorder.recorder.permission import is_training_allowed
+from linkorder.recorder.permission import TRAINING_IS_OFF, is_training_allowed
 from linkorder.support import messages
 
 STAGES: tuple[type[Stage], ...] = (Pgo, Lto, Blocks)
@@ -122,20 +116,28 @@ class _Sequence:
                     remove(Path(own.result))  # It is damaged, and its name may be used again.
                 elif own and own.tools == stage.tools():
                     self._last[stage.setting] = own
+                if not self._may_run(stage):
+                    if stage.entries and stage.setting not in self._last:
+                        stage.say(f"left out, because {TRAINING_IS_OFF}")
                 # A stage that runs may change the inputs of all that follow it.
-                if due or self._is_due(stage, earlier):
+                elif due or self._is_due(stage, earlier):
                     stage.check()
                     due.append(stage.setting)
         if len(due) > 1:
             messages.say(f"stages to run: {_listed(due)}")
 
+    def _may_run(self, stage: Stage) -> bool:
+        is_forbidden = isinstance(stage, MeasuringStage) and not is_training_allowed()
+        return bool(stage.entries) and not is_forbidden
+
     def _is_due(self, stage: Stage, earlier: Flags) -> bool:
-        last = self._last.get(stage.setting)
-        if isinstance(stage, MeasuringStage) and not is_training_allowed():
+        if not self._may_run(stage):
             return False
-        if self._build.project.is_partial:  # A result for the whole project beats one for a part.
-            return stage.is_wanted() and (self._retrain or not last)
-        return self._retrain or not last or last.inputs != _inputs_digest(stage, earlier)
+        last = self._last.get(stage.setting)
+        if self._retrain or not last:
+            return True
+        # A result for the whole project is better than a new one for a part of it.
+        return not self._build.project.is_partial and last.inputs != _inputs_digest(stage, earlier)
 
     def _run_stage(self, stage: Stage, earlier: Flags, running: ExitStack) -> StageFlags:
         if isinstance(stage, MeasuringStage):
