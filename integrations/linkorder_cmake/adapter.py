@@ -15,8 +15,8 @@ from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
 from linkorder.support.files import decode
 from linkorder.support.tools import run_tool
-from linkorder.support.variant import NO_CONFIGURATION, find_configuration
 from linkorder_cmake import fileapi
+from linkorder_cmake.build_type import BuildType
 from linkorder_cmake.ctest import list_tests
 from linkorder_cmake.facts import KINDS, Facts, platform_file, read_facts
 from linkorder_cmake.syntax import call, quote
@@ -62,18 +62,10 @@ class CMakeAdapter(Adapter):
         return int(level) if level.isdecimal() else super().default_jobs()
 
     def configure(self, project: Project) -> Toolchain:
-        is_new = not (project.build / "CMakeFiles/TargetDirectories.txt").exists()
-        facts = _run_cmake(project)
-        # The default is set afterwards, because a project may choose one of its own if none is set.
-        is_unchosen = facts.configurations == (NO_CONFIGURATION,)
-        is_explicit = any("CMAKE_BUILD_TYPE" in word for word in project.arguments)
-        wanted = project.configuration or "Release" * (is_new and is_unchosen and not is_explicit)
-        if (
-            wanted
-            and not facts.is_multi_config
-            and not find_configuration(wanted, facts.configurations)
-        ):
-            facts = _run_cmake(project, f"-DCMAKE_BUILD_TYPE={wanted}")
+        build_type = BuildType(project)
+        facts = _run_cmake(project, *build_type.first_options())
+        if options := build_type.second_options(facts):
+            facts = _run_cmake(project, *options)
         reply = fileapi.Reply(project.build)
         return Toolchain(
             reply.compilers(),

@@ -43,7 +43,8 @@ def list_tests(env: Any, files: dict[str, Node], build: str) -> list[dict[str, A
             for name, value in variables.items()
             if name not in defaults and (name in _SEARCH_PATHS or name not in os.environ)
         }
-        if libraries:  # SCons gives programs no RPATH, so a test's own code often sets this.
+        if libraries and not _shell_actions(node):
+            # SCons gives programs no RPATH, so the function that runs them probably sets this.
             environment.setdefault("LD_LIBRARY_PATH", os.pathsep.join(libraries))
         for command in _commands(node, output):
             tests.append({"name": node.name, "command": command, "environment": environment})
@@ -54,6 +55,10 @@ def _has_test_builder(node: Node) -> bool:
     return node.has_builder() and bool(_NAME.fullmatch(node.builder.get_name(node.get_build_env())))
 
 
+def _shell_actions(node: Node) -> list[Any]:
+    return [action for action in graph.actions_of(node) if hasattr(action, "cmd_list")]
+
+
 def _commands(node: Node, output: Node) -> Iterator[list[str]]:
     inputs = [source for source in node.sources if hasattr(source, "abspath")]
     programs = [one for one in inputs if one.has_builder() and graph.link_variable(one)]
@@ -61,11 +66,8 @@ def _commands(node: Node, output: Node) -> Iterator[list[str]]:
         return  # It needs generated files, which the default build may not make.
     sources = [one if one in programs else one.srcnode() for one in inputs]
     lines = []
-    for action in graph.actions_of(node):
-        if hasattr(action, "cmd_list"):
-            lines += node.get_build_env().subst_list(
-                action.cmd_list, target=[output], source=sources
-            )
+    for action in _shell_actions(node):
+        lines += node.get_build_env().subst_list(action.cmd_list, target=[output], source=sources)
     for words in filter(None, lines):
         line = " ".join(shlex.quote(str(word)) if " " in str(word) else str(word) for word in words)
         line = line.lstrip("@- ")

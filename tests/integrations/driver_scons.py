@@ -45,7 +45,7 @@ def project_files(targets, opted_in):
                 f"Alias('install', env.Install(prefix.Dir('{folder}'), {target.name}))\n",
             ]
         for check in target.checks:
-            command = f'cd "{check.folder}" && "${{SOURCE.abspath}}" {" ".join(check.arguments)}'
+            command = f'cd "{check.folder}" && ${{SOURCE.abspath}} {" ".join(check.arguments)}'
             lines += [
                 f"own = env.Clone(ENV=env['ENV'] | {check.environment})\n",
                 f"ran = own.Command(f'{{out}}/{target.name}.ran', {target.name}, {command!r})\n",

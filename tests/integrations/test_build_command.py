@@ -4,7 +4,7 @@ import re
 
 import driver_cmake as cmake
 import pytest
-from sample import APP_CONFIG, COMPILERS, Site
+from sample import APP_CONFIG, COMPILERS, TARGETS, Site
 
 from support import layout, linkorder, write
 
@@ -56,6 +56,22 @@ def test_failed_training_follows_on_error(site):
     cmake.build(site)
     site.assert_app_works()
     assert not site.is_instrumented("app")
+
+
+def test_a_release_build_warns_of_a_profile_from_a_debug_one(site):
+    site.create(opted_in=False)
+    result = site.linkorder_build("--configuration=debug")
+    assert "ordering Debug as asked" in result.stderr
+    result = site.linkorder_build("--configuration=Release")
+    assert "app.profile was trained in the configuration Debug" in result.stderr
+
+
+def test_building_one_target_keeps_the_others_pgo(site):
+    site.create(PGO_CONFIG, TARGETS, opted_in=False)
+    site.linkorder_build()
+    site.linkorder_build("--target=host")
+    assert site.rebuilt(site.linkorder_build) == set()
+    assert site.app_runs() == 2
 
 
 def test_retrain_replaces_a_profile_that_would_stop_the_build(site):

@@ -134,6 +134,22 @@ def test_a_presets_folder_and_the_projects_own_build_type_are_kept(site):
     assert not (site.source / "build").exists()
 
 
+@pytest.mark.parametrize(
+    "check",
+    [
+        "if(NOT CMAKE_BUILD_TYPE)\nmessage(FATAL_ERROR)\nendif()",
+        "if(NEVER)\nset(CMAKE_BUILD_TYPE Debug)\nendif()",
+    ],
+    ids=["refuses none", "might choose"],
+)
+def test_a_new_folder_is_configured_as_a_release_one_from_the_start(site, check):
+    site.configuration = "unchosen"
+    cached = 'set(FIRST "${CMAKE_BUILD_TYPE}" CACHE STRING "")'
+    create(site, f"{check}\n{cached}\nadd_executable(app app.c steps.c)", USER_CONFIG, opt_in="")
+    site.linkorder_build()
+    assert "FIRST:STRING=Release" in (site.build / "CMakeCache.txt").read_text()
+
+
 def test_find_package_checks_the_version(tmp_path):
     requests = {"": 1, "0.2": 1, "99": 0, "0.1 EXACT": 0, f"{__version__} EXACT": 1}
     requests |= {"0.1...99": 1, f"0.1...<{__version__}": 0}

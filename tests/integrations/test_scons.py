@@ -211,6 +211,21 @@ env.Program("other", "tiny.c")
     assert result.stderr.count("\n") == 1
 
 
+def test_init_finds_test_programs_that_a_python_function_runs(site):
+    targets = """
+env.SharedLibrary("lib/steps", "steps.c")
+unit = env.Program("steps_test", "app.c", LIBS=["steps"], LIBPATH=["lib"])
+tool = env.Program("tool", "app.c", LIBS=["steps"], LIBPATH=["lib"])
+env["BUILDERS"]["RunTests"] = Builder(action=lambda target, source, env: 0)
+env.RunTests("results", [unit, tool])
+Default(tool)
+"""
+    create(site, targets, opt_in="")
+    (site.source / "linkorder.yaml").unlink()
+    assert "no test runs them: tool" in site.run("linkorder", "init").stderr
+    assert "1 of 1 target ordered" in site.run("linkorder", "build").stderr
+
+
 def test_inventory_lists_targets_before_there_is_a_yaml(site, tmp_path):
     targets = """
 env.StaticLibrary("steps.c")

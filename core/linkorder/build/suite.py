@@ -14,7 +14,8 @@ from typing import NamedTuple
 from linkorder.build.adapter import Inventory, Test
 from linkorder.build.graph import target_names
 
-_PATH_IN_TEXT = re.compile(r"[^\s=:;,'\"|&<>()]+")
+_PATH_CHARACTER = r"[^\s=:;,'\"|&<>()]"
+_PLACEHOLDER = r"(?<!\$)\{(?:source|build|target:[^{}]+)\}"
 _VERSION = re.compile(r"(?<=\.so)(\.\d+)+$")
 _SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"]
 
@@ -43,6 +44,9 @@ class Converter:
             for key, path in inventory.outputs.items()
             if key in self._names
         }
+        # Within a longer word, a path ends at a space, unless it is known to hold one.
+        spaced = [re.escape(path) for path in self._keys if " " in path]
+        self._path = re.compile(f"(?:{'|'.join([*spaced, _PATH_CHARACTER])})+")
 
     def convert(self, test: Test) -> SuiteCommand:
         folder = self._with_placeholders(os.path.normpath(test.folder))
@@ -63,7 +67,7 @@ class Converter:
             word = self._with_placeholders(word)
             if (whole := name_target(word)) != word:
                 return whole
-            return _PATH_IN_TEXT.sub(lambda at: name_target(at[0]) if "/" in at[0] else at[0], word)
+            return self._path.sub(lambda at: name_target(at[0]) if "/" in at[0] else at[0], word)
 
         program, *arguments = map(convert_word, test.command)
         environment = {name: convert_word(value) for name, value in test.environment.items()}
@@ -109,5 +113,6 @@ def _safe_for_shell(words: tuple[str, ...]) -> tuple[str, ...]:
             return f"'\"{argument}\"'"
         return argument if before.count('"') % 2 else f'"{argument}"'
 
-    script = re.sub(r"(?<!\$)\{(source|build|target:[^{}]+)\}", as_argument, words[2])
+    script = re.sub(f"'({_PLACEHOLDER})'", r"\1", words[2])  # It gets quotes of its own.
+    script = re.sub(_PLACEHOLDER, as_argument, script)
     return ("sh", "-c", script, "sh", *placeholders) if placeholders else words

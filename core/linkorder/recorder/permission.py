@@ -10,7 +10,7 @@ from linkorder.link.status import REPLACED, status_of
 from linkorder.profile.store import load_profile
 from linkorder.support import messages
 from linkorder.support.files import has_content
-from linkorder.support.variant import Variant, is_debug
+from linkorder.support.variant import NO_CONFIGURATION, Variant, is_debug
 
 TRAIN_VARIABLE = "LINKORDER_TRAIN"
 TRAINING_IS_OFF = f"{TRAIN_VARIABLE}=never turns training off"
@@ -72,12 +72,14 @@ def check_same_variant(link: LastLink, profile: Path) -> None:
 
 
 def warn_of_debug_profile(link: LastLink, settings: Settings) -> None:
-    """A debug build inlines nothing, so its profile suits an optimised build badly."""
+    """An unoptimised build inlines nothing, so its profile suits an optimised build badly."""
     profile = settings.profile[0]
     if settings.is_trained and has_content(profile) and not is_debug(link.variant.configuration):
         trained = trained_variant(profile)
-        if trained and is_debug(trained.configuration):
+        if trained is None or trained.configuration == link.variant.configuration:
+            return
+        if is_debug(trained.configuration) or trained.configuration == NO_CONFIGURATION:
             messages.warn(
                 f"{os.path.relpath(profile)} was trained in the configuration "
-                f"{trained.configuration}, which runs other functions; delete it and build again"
+                f"{trained.configuration}, which may run other functions; delete it and build again"
             )
