@@ -109,3 +109,24 @@ def test_one_command_serves_several_binaries(tmp_path):
         assert execute(words, program, recorder_environment(all_four)) == (0, "", "")
         found = [{name for name in names(each.profile()) if name[:3] == "in_"} for each in all_four]
     assert found == [{"in_host"}, {"in_linked"}, {"in_opened"}, {"in_static"}]
+
+
+def test_a_library_with_the_same_code_under_other_names_is_not_the_same(tmp_path):
+    shared = "gcc -shared -fPIC"
+    ours = build(tmp_path, "int ab(void) { return 0; } int cd(void) { return 1; }", shared, "a.so")
+    other = build(tmp_path, "int ef(void) { return 0; } int gh(void) { return 1; }", shared, "b.so")
+    source = "int cd(void), ef(void); int main(void) { return cd() + ef(); }"
+    host = build(tmp_path, source, flags=[other, ours])
+    assert names(assert_unchanged(ours, host)) & {"ab", "cd"} == {"cd"}
+
+
+def test_identical_libraries_keep_their_own_events(tmp_path):
+    source = "int ab(void) { return 0; } int cd(void) { return 1; }"
+    first, second = (
+        build(tmp_path, source, "gcc -shared -fPIC", name) for name in ("a.so", "b.so")
+    )
+    script = f"from ctypes import CDLL; CDLL('{second}').cd(); CDLL('{first}').ab()"
+    with recording(first) as of_first, recording(second) as of_second:
+        execute([sys.executable, "-Sc", script], None, recorder_environment([of_first, of_second]))
+        found = [names(each.profile()) & {"ab", "cd"} for each in (of_first, of_second)]
+    assert found == [{"ab"}, {"cd"}]

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from elftools.elf.enums import ENUM_DT_FLAGS, ENUM_DT_FLAGS_1
+from elftools.elf.enums import ENUM_DT_FLAGS, ENUM_DT_FLAGS_1, ENUM_SH_TYPE_BASE
 
 from linkorder.elf.file import ET_DYN, ET_EXEC, PT_INTERP, ElfFile
 from linkorder.elf.functions import read_functions
@@ -16,6 +16,8 @@ from linkorder.profile.names import stable_name
 from linkorder.recorder.code import MAX_CODE_RANGES, MAX_CODE_SPAN, CodeRange, read_code
 from linkorder.recorder.compiler import MACHINES
 from linkorder.recorder.entries import choose_entries
+
+_GNU_HASH_HEADER_SIZE = 16
 
 
 class CannotRecord(LinkOrderError):
@@ -63,6 +65,7 @@ class Binary:
         self.needs_copy = self.is_executable and not _has_glibc_loader(elf)
         """Only glibc's loader can bring the runtime into an unchanged executable."""
 
+        self.export_filter = _export_filter(unstripped)
         self.has_asan_options = b"\0__asan_default_options\0" in unstripped.symbol_names
         self._functions = read_functions(unstripped)
         self._entries = choose_entries(self._functions, self.code, elf)
@@ -96,6 +99,14 @@ def _machine(path: Path, elf: ElfFile) -> str:
     if elf.machine not in MACHINES or not elf.is_64_bit or elf.byte_order != "<":
         raise CannotRecord(path, "the recorder runs on x86-64 and AArch64 only")
     return MACHINES[elf.machine]
+
+
+def _export_filter(elf: ElfFile) -> int:
+    """What `export_filter` in runtime/loader.c reads from the loaded binary."""
+    for section in elf.sections:
+        if section.type == ENUM_SH_TYPE_BASE["SHT_GNU_HASH"]:
+            return int.from_bytes(elf.read(section.offset + _GNU_HASH_HEADER_SIZE, 8), "little")
+    return 0
 
 
 def _has_glibc_loader(elf: ElfFile) -> bool:

@@ -19,7 +19,7 @@ MARK_PROCESS, MARK_BURST, MARK_WINDOW, MARK_PAUSE = range(0x80000000, 0x80000004
 _MAGIC = int.from_bytes(b"orderlog", "little")
 _NUMBERS = (
     *("magic", "page_size", "device", "inode", "file_size", "modified"),
-    *("code_address", "function_count", "range_count"),
+    *("exports", "code_address", "function_count", "range_count"),
     *("functions_position", "code_position", "events_position"),
     *("window_functions", "burst_windows", "event_capacity", "events_per_halving"),
     *("hit_cost", "time_per_cost", "credit", "reserve", "paid_until", "spare"),
@@ -64,6 +64,7 @@ class Log:
             "magic": _MAGIC,
             "page_size": mmap.PAGESIZE,
             **binary.identity._asdict(),
+            "exports": binary.export_filter,
             "code_address": binary.start,
             "function_count": len(binary.offsets),
             "range_count": len(binary.code),

@@ -35,14 +35,27 @@ static bool has_code_at(const Module *module, uintptr_t start, size_t size) {
   return false;
 }
 
-/* Any file with the same code counts: builds and test scripts copy, strip and relink binaries. */
-static bool is_recorded_binary(const Module *module, Log *log) {
-  Header *header = log->header;
+static bool has_same_layout(const Module *module, const Header *header) {
   uintptr_t code = module->load_bias + header->code_address;
-  for (Range *range = header->ranges; range < header->ranges + header->range_count; range++)
+  for (const Range *range = header->ranges; range < header->ranges + header->range_count; range++)
     if (!has_code_at(module, code + range->offset, range->size)) return false;
-  return is_file(*module->path ? module->path : "/proc/self/exe", &header->file) ||
-         has_logged_code(log, (uint8_t *)code);
+  return true;
+}
+
+/* The recorder of the module's own file, or else of a binary with the same code and exports, since
+   builds and test scripts copy, strip and relink binaries. NULL if there is neither. */
+static Recorder *find_recorder(const Module *module) {
+  const char *path = *module->path ? module->path : "/proc/self/exe";
+  for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++)
+    if (has_same_layout(module, recorder->log.header) && is_file(path, &recorder->log.header->file))
+      return recorder;
+  for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++) {
+    Header *header = recorder->log.header;
+    if (has_same_layout(module, header) && export_filter(module->load_bias) == header->exports &&
+        has_logged_code(&recorder->log, (uint8_t *)(module->load_bias + header->code_address)))
+      return recorder;
+  }
+  return NULL;
 }
 
 static void attach(Recorder *recorder, uintptr_t load_bias) {
@@ -51,12 +64,11 @@ static void attach(Recorder *recorder, uintptr_t load_bias) {
 }
 
 static int attach_at_start(const Module *module, size_t size, void *unused) {
-  for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++)
-    if (!recorder->code && is_recorded_binary(module, &recorder->log)) {
-      recorder->loaded_at_start = true;
-      attach(recorder, module->load_bias);
-      break; /* Two recorders can't both patch one binary. */
-    }
+  Recorder *recorder = find_recorder(module);
+  if (recorder && !recorder->code) {
+    recorder->loaded_at_start = true;
+    attach(recorder, module->load_bias);
+  }
   return 0;
 }
 
@@ -107,16 +119,14 @@ static int attach_to_caller(const Module *module, size_t size, void *caller) {
   if (!holds_code(module, size, caller)) return 0;
   for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++)
     if (recorder->loaded_at_start && holds_code(module, size, recorder->code)) return 1;
-  for (Recorder *recorder = recorders; recorder < recorders + recorder_count; recorder++) {
-    if (recorder->log.header->finished || !is_recorded_binary(module, &recorder->log)) continue;
-    /* The library may have been loaded before. If that copy is still there, it stays the one. */
-    if (recorder->code && !holds_code(module, size, recorder->code) &&
-        for_each_module(holds_code, recorder->code))
-      continue;
-    release_tracepoints(recorder);
-    attach(recorder, module->load_bias);
-    break;
-  }
+  Recorder *recorder = find_recorder(module);
+  if (!recorder || recorder->loaded_at_start || recorder->log.header->finished) return 1;
+  /* The library may have been loaded before. If that copy is still there, it stays the one. */
+  if (recorder->code && !holds_code(module, size, recorder->code) &&
+      for_each_module(holds_code, recorder->code))
+    return 1;
+  release_tracepoints(recorder);
+  attach(recorder, module->load_bias);
   return 1;
 }
 

@@ -25,6 +25,8 @@ typedef struct {
   uint64_t filter[]; /* The buckets follow, and then the symbols' hashes. */
 } GnuHash;
 
+enum { STRINGS = 5, SYMBOLS = 6, GNU_HASH = 0x6ffffef5 }; /* Dynamic tags. */
+
 extern EXPORTED __attribute__((weak)) struct {
   int version;
   const Library *libraries;
@@ -52,7 +54,6 @@ static const void *find_table(const Library *library, uint64_t tag) {
 }
 
 static void *find_symbol(const Library *library, const char *name) {
-  enum { STRINGS = 5, SYMBOLS = 6, GNU_HASH = 0x6ffffef5 };
   const GnuHash *table = library ? find_table(library, GNU_HASH) : NULL;
   if (!table) return NULL;
   const char *strings = find_table(library, STRINGS);
@@ -68,6 +69,15 @@ static void *find_symbol(const Library *library, const char *name) {
     if (hashes[index - table->first_symbol] & 1) break; /* The bucket's last symbol. */
   }
   return NULL;
+}
+
+/* The first word of the Bloom filter over a library's exported names, or 0. It tells apart small
+   libraries that have the same code under different names. */
+uint64_t export_filter(uintptr_t load_bias) {
+  const Library *library = _r_debug.libraries;
+  while (library && library->load_bias != load_bias) library = library->next;
+  const GnuHash *table = library && library->dynamic ? find_table(library, GNU_HASH) : NULL;
+  return table ? table->filter[0] : 0;
 }
 
 /* NULL if this glibc doesn't have it. */

@@ -29,6 +29,7 @@ enum { MAX_RANGES = 64, SAMPLED_FUNCTIONS = 8, COMMAND_SLOTS = 1024 };
 typedef struct {
   uint64_t magic, page_size;
   FileIdentity file;
+  uint64_t exports; /* As `export_filter` gives them. */
   uint64_t code_address, function_count, range_count;
   uint64_t functions_position, code_position, events_position; /* The log's other parts. */
 
@@ -164,6 +165,7 @@ void replace_unwind_lookup(uintptr_t load_bias);
 bool has_glibc(void);
 void *glibc_function(const char *name);
 const char *runtime_path(void);
+uint64_t export_filter(uintptr_t load_bias);
 
 /* x86_64.c or aarch64.c */
 typedef struct {
