@@ -198,8 +198,8 @@ class BuildRules:
             pairs = product(self.config.targets.values(), configurations)
             if not any(self._orders(entry, configuration) for entry, configuration in pairs):
                 messages.say(
-                    f"the configuration {configurations[0]} is left unordered; "
-                    f"`configurations` in {self.config.path.name} chooses"
+                    f"ordinary {configurations[0]} builds are left unordered; "
+                    f"`configurations` in {self.config.path.name} can change that"
                 )
 
     def write_train_script(self) -> Path:

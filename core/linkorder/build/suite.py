@@ -70,7 +70,9 @@ class Converter:
             return self._path.sub(lambda at: name_target(at[0]) if "/" in at[0] else at[0], word)
 
         program, *arguments = map(convert_word, test.command)
-        environment = {name: convert_word(value) for name, value in test.environment.items()}
+        environment = {
+            name: _portable_program(convert_word(value)) for name, value in test.environment.items()
+        }
         if "PATH" in environment:  # It may be only an addition, or hold this user's own folders.
             own = [entry for entry in environment["PATH"].split(":") if entry.startswith("{")]
             environment["PATH"] = ":".join(own + _SYSTEM_PATH)
