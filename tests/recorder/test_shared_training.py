@@ -12,7 +12,7 @@ from linkorder.link.history import LastLink
 from linkorder.profile.store import load_profile
 from linkorder.recorder.sharing import merge_commands, merge_workloads, sharing_groups
 from linkorder.recorder.workload import Workload
-from support import run, write, write_script
+from support import LINKORDER, run, write, write_script
 
 LIBRARY = "void {0}_x(void) {{}} void {0}_y(void) {{}} void {0}_z(void) {{}}"
 HOST = """
@@ -69,6 +69,12 @@ def test_another_environment_makes_another_command(folder, configure):
     configure(a={"train": "./test x"}, b={"train": "./test x", "env": {"MODE": "b"}})
     api.train(folder)
     assert (ran(folder), recorded(folder, "a"), recorded(folder, "b")) == ("xx", "x", "x")
+
+
+def test_more_targets_than_the_soft_limit_on_open_files_allows(folder, configure):
+    configure(a={"train": "./test x"}, b={"train": "./test x"})
+    run("prlimit", "--nofile=12:", LINKORDER, "train", cwd=folder)
+    assert (ran(folder), recorded(folder, "a"), recorded(folder, "b")) == ("x", "x", "x")
 
 
 def test_a_server_is_shared_too(folder, configure):

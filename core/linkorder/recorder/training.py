@@ -3,6 +3,7 @@
 import fcntl
 import os
 import re
+import resource
 import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,6 +42,7 @@ PYTHON_FOLDER = "python"
 _VARIABLE = "env:"
 _OTHER_TARGET = "target:"
 _LOCK_FILE = "training.lock"
+_FILES_PER_RECORDING, _FILES_BESIDES = 8, 64
 
 
 class Trainee(NamedTuple):
@@ -138,6 +140,7 @@ def record_each(
             yield trainee, error
     for names in sharing_groups(workloads):
         links = [by_name[name].link for name in names]
+        _allow_open_files(_FILES_PER_RECORDING * len(links) + _FILES_BESIDES)
         with ExitStack() as held:
             for link in links:
                 held.enter_context(_training_lock(link))
@@ -145,6 +148,13 @@ def record_each(
             results = record_together(links, workloads, sampling, by_command)
         for name in names:
             yield by_name[name], results[name]
+
+
+def _allow_open_files(count: int) -> None:
+    """The usual limit of 1,024 is too low for a suite that trains hundreds of targets."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard), hard))
 
 
 def is_inside_workload() -> bool:
