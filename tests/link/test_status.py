@@ -78,6 +78,7 @@ def test_a_binary_linked_without_linkorder_is_trained_by_its_own_symbols(tmp_pat
     link_ordered(tmp_path, "bfd", *objects)
     expected = api.order(tmp_path / "app", tmp_path / "profiles/app.profile", algorithm="startup")
     run("gcc", "-o", "app", *objects[::-1], cwd=tmp_path)
+    (tmp_path / "profiles/app.profile").unlink()
     (profile,) = api.train(tmp_path)
     assert api.order(tmp_path / "app", profile, algorithm="startup") == expected
 

@@ -15,7 +15,7 @@ from itertools import product
 from pathlib import Path
 
 from linkorder import __version__
-from linkorder.build.flags import STAGE_SETTINGS, flag_sources
+from linkorder.build.flags import flag_sources, wanted_stages
 from linkorder.build.graph import Graph, compiled_into, target_names
 from linkorder.build.platforms import Platform
 from linkorder.build.stages.assignment import assign_flags
@@ -97,7 +97,7 @@ class BuildRules:
         self.build = Path(os.path.abspath(build))
         self.state = self.build / STATE_FOLDER
         entries = self.config.targets.values()
-        self.stages = [name for name in STAGE_SETTINGS if any(getattr(e, name) for e in entries)]
+        self.stages = wanted_stages(self.config)
         """The stages that some entry asks for."""
         self._named_in_commands = {name for entry in entries for name in other_targets(entry)}
         self._request = self.state / "requested-configuration"

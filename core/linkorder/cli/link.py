@@ -60,6 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     from linkorder.link.history import STATE_FOLDER
     from linkorder.link.launcher import Link, run_link
+    from linkorder.link.lto import without_temporaries
     from linkorder.link.pipes import capturing_pipes
 
     state_root = Path(os.path.abspath(arguments.state_dir or command.output.parent / STATE_FOLDER))
@@ -67,9 +68,17 @@ def run(arguments: argparse.Namespace) -> int:
         if captured != command:  # It names our copy of a named pipe.
             words, command = list(captured.words), captured
         link = Link(
-            target, config, settings, words, command, state_root, arguments.cross, arguments.stamp
+            target,
+            config,
+            settings,
+            words,
+            without_temporaries(command),
+            state_root,
+            variant,
+            arguments.cross,
+            arguments.emulator,
+            arguments.stamp,
         )
-        link.history.variant, link.history.emulator = variant, arguments.emulator
         return run_link(link)
 
 

@@ -8,7 +8,8 @@ import os
 import shutil
 import sys
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ from linkorder.link.status import TEMPORARY, code_digest_of
 from linkorder.link.steps import Request, link_for_training, link_in_order
 from linkorder.support import messages
 from linkorder.support.files import check_not_an_input, has_content, map_file
+from linkorder.support.variant import Variant
 
 if TYPE_CHECKING:
     from linkorder.link.probe import ProbeLink
@@ -54,42 +56,56 @@ _OWN_ORDER_OPTIONS = (
 )
 
 
+@dataclass(frozen=True)
 class Link:
     """One link that the build has asked for."""
 
-    def __init__(
-        self,
-        target: str,
-        config: Config,
-        settings: Settings,
-        words: list[str],
-        command: LinkCommand,
-        state_root: Path,
-        cross: bool,
-        stamp: Path | None = None,
-    ) -> None:
-        if settings.blocks:
-            words, command = _with_current_block_layout(words, command)
-        self.target, self.config, self.settings, self.cross = target, config, settings, cross
-        self.stamp = stamp
-        self.words = words
-        """The command exactly as the build gave it."""
-        self.command = without_temporaries(command)
-        self.output, self.strips = command.output, command.strips
-        self.folder = state_folder(state_root, self.output.absolute())
-        self.symbols = self.folder / "symbols"
-        """The binary with its symbol table, which the link or a later step may strip."""
-        self.history = LastLink(
-            target=target,
-            config=str(config.path),
+    target: str
+    config: Config
+    settings: Settings
+    words: list[str]
+    """The command exactly as the build gave it."""
+    command: LinkCommand
+    """The same with response files expanded, and without names that differ on every run."""
+    state_root: Path
+    variant: Variant
+    cross: bool
+    emulator: list[str]
+    stamp: Path | None
+
+    @cached_property
+    def output(self) -> Path:
+        return self.command.output
+
+    @cached_property
+    def strips(self) -> bool:
+        return self.command.strips
+
+    @cached_property
+    def folder(self) -> Path:
+        """For this output's own files."""
+        return state_folder(self.state_root, self.output.absolute())
+
+    @property
+    def symbols(self) -> Path:
+        """A copy of the binary with its symbol table, which the link or a later step may strip."""
+        return self.folder / "symbols"
+
+    @cached_property
+    def history(self) -> LastLink:
+        """What the link history will say of this link, still without its outcome."""
+        return LastLink(
+            target=self.target,
+            config=str(self.config.path),
             output=os.path.abspath(self.output),
             command=list(self.command.words),
             folder=os.getcwd(),
             symbols=str(self.symbols),
-            state_root=str(state_root),
-            cross=cross,
+            state_root=str(self.state_root),
+            cross=self.cross,
+            variant=self.variant,
+            emulator=self.emulator,
         )
-        """What the link history will say of this link, still without its outcome."""
 
 
 def run_link(link: Link) -> int:
@@ -99,7 +115,8 @@ def run_link(link: Link) -> int:
     if _is_in_use_by_its_training(link):
         return 0
     with suppress(OSError):  # The link then fails to write its own files too, and says so.
-        create_state_root(Path(link.history.state_root))
+        create_state_root(link.state_root)
+    link = _with_current_block_layout(link)
     if reason := _reason_not_to_order(link):
         return _link_plainly(link, reason)
     try:
@@ -133,20 +150,19 @@ def profile_files(config: Config, target: str, settings: Settings | None = None)
     return files
 
 
-def _with_current_block_layout(
-    words: list[str], command: LinkCommand
-) -> tuple[list[str], LinkCommand]:
+def _with_current_block_layout(link: Link) -> Link:
     """Under LTO the link lays the blocks out, and has to leave out functions that were edited."""
-    if not any("basic-block-sections=" in word for word in command.words):
-        return words, command
+    if not any("basic-block-sections=" in word for word in link.command.words):
+        return link
     from linkorder.blocks.ageing import with_current_layout
 
     try:
-        words = with_current_layout(words)
+        words = with_current_layout(link.words)
     except Exception as error:  # The command as it stands is safe: it lays nothing out.
         messages.trace(error)
-        messages.warn(f"{command.output.name}: its blocks aren't laid out: {_describe(error)}")
-    return words, LinkCommand.parse(words)
+        messages.warn(f"{link.target}: its blocks aren't laid out: {_describe(error)}")
+        return link
+    return replace(link, words=words, command=without_temporaries(LinkCommand.parse(words)))
 
 
 def _check_still_wanted() -> None:
@@ -193,7 +209,7 @@ def _reason_not_to_order(link: Link) -> str | None:
 
         if not is_training_allowed():
             return f"it has no profile, and {TRAINING_IS_OFF}"
-        if link.cross and not link.history.emulator:
+        if link.cross and not link.emulator:
             return None  # It can never be trained here, which `_train` reports as an error.
         if os.environ.get(TRAIN_LATER_VARIABLE):
             return _TRAINED_LATER
@@ -230,7 +246,7 @@ def _train(link: Link, stage: Stage) -> "ProbeLink":
     except LinkOrderError as error:
         raise TrainingError(f"training failed: {error}") from error
     if link.stamp:
-        note_training(link.stamp, profile, Path(link.history.state_root))
+        note_training(link.stamp, profile, link.state_root)
     return probe._replace(binary=link.output)
 
 
