@@ -216,3 +216,14 @@ def test_mold_keeps_the_plain_link_if_relocations_are_emitted(tmp_path):
     want_order(tmp_path, ORDER)
     assert "--emit-relocs" in link(tmp_path, "mold", *objects, "-Wl,-q").stderr
     assert ".tex." not in run("readelf", "-SW", tmp_path / "app").stdout
+
+
+@pytest.mark.parametrize(
+    ("option", "file"), [("--separate-debug-file", "out/app.dbg"), ("--separate-debug-file=x", "x")]
+)
+def test_molds_separate_debug_file_counts_as_stripping(option, file):
+    command = LinkCommand.parse(["cc", "a.o", f"-Wl,-z,now,{option}", "-o", "out/app"])
+    assert command.strips and str(command.separate_debug_file) == file
+    assert [
+        each.text for each in command.with_symbols().arguments
+    ] == ["a.o", "-z", "now", "-o", "out/app"]

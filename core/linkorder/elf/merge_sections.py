@@ -1,6 +1,7 @@
 """Joins neighbouring sections of a linked file into one. No code or address changes."""
 
 import sys
+import zlib
 from array import array
 from pathlib import Path
 
@@ -9,12 +10,14 @@ from linkorder.elf.file import (
     IDENTITY_SIZE,
     SECTION_HEADER,
     SHT_DYNSYM,
+    SHT_NOBITS,
     SHT_REL,
     SHT_RELA,
     SHT_SYMTAB,
     ElfFile,
     Section,
 )
+from linkorder.support.files import map_file
 
 
 def merge_sections(path: Path, prefix: str, name: str) -> None:
@@ -26,10 +29,15 @@ def merge_sections(path: Path, prefix: str, name: str) -> None:
     elf = ElfFile.open(path)
     codes = elf.code_sections.values()
     parts = [code.number for code in codes if code.name.startswith(prefix) or code.name == name]
+    if not parts:  # It was linked without section headers.
+        return
     first, last = parts[0], parts[-1]
     start, end = elf.sections[first], elf.sections[last]
     is_one_run = parts == list(range(first, last + 1))
-    if not is_one_run or end.address - end.offset != start.address - start.offset:
+    is_one_piece = (
+        end.type == SHT_NOBITS or end.address - end.offset == start.address - start.offset
+    )
+    if not (is_one_run and is_one_piece):
         return
 
     count, removed = len(elf.sections), last - first
@@ -61,6 +69,17 @@ def merge_sections(path: Path, prefix: str, name: str) -> None:
             file.write(data)
         if elf.sections_at + row.size * count == elf.size:
             file.truncate(elf.sections_at + len(table))
+
+
+def update_debug_link(binary: Path, debug_file: Path) -> None:
+    """Gives the binary the new checksum of its separate debug file."""
+    elf = ElfFile.open(binary)
+    checksum = elf.layout("I").pack(zlib.crc32(map_file(debug_file)))
+    for section in elf.sections:
+        if elf.section_name(section) == ".gnu_debuglink":
+            with open(binary, "r+b") as file:
+                file.seek(section.offset + section.size - len(checksum))
+                file.write(checksum)
 
 
 def _relinked(section: Section, new_index: list[int]) -> Section:

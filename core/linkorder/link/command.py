@@ -103,6 +103,13 @@ class LinkCommand:
         return any(map(self._is_for_stripping, self.arguments))
 
     @property
+    def separate_debug_file(self) -> Path | None:
+        """The file that mold is told to write the symbols and debug information to."""
+        for argument in self._options.get("separate-debug-file", [])[-1:]:
+            return Path(argument.text.partition("=")[2] or f"{self.output}.dbg")
+        return None
+
+    @property
     def search_folders(self) -> list[str]:
         joined = [a.text[2:] for a in self.arguments if a.text.startswith("-L") and a.text[2:]]
         return joined + self.values_of("L") + self.values_of("library-path")

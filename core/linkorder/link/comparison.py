@@ -53,10 +53,22 @@ def check_same_program(plain: ElfFile, ordered: ElfFile) -> None:
     if any(is_large_text(code.name) for code in plain.code_sections.values()):
         # Large-model code has a segment of its own, which changes or goes if all of it is hot.
         aspects["segments"] = lambda elf: _segments(elf, with_read_only=False)
+    if _have_same_symbol_table(plain, ordered):
+        del aspects["defined symbols"]
     for aspect, facts_of in aspects.items():
         before, after = list(facts_of(plain)), list(facts_of(ordered))
         if before != after and (difference := _describe_difference(before, after)):
             raise LinkOrderError(f"the order would change the program's {aspect}: {difference}")
+
+
+def _have_same_symbol_table(plain: ElfFile, ordered: ElfFile) -> bool:
+    """A quick answer for the usual case, in which the rows differ only in their addresses."""
+    without_address = attrgetter("name_offset", "info", "other", "section", "size")
+    return (
+        plain.symbol_names == ordered.symbol_names
+        and _section_names(plain) == _section_names(ordered)
+        and list(map(without_address, plain.symbols)) == list(map(without_address, ordered.symbols))
+    )
 
 
 def _describe_difference(before: list[Fact], after: list[Fact]) -> str:

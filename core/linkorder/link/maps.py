@@ -29,6 +29,7 @@ _GNU_HEADING = rb"\n%(name)s\s+0x"
 _GNU_ROW = (
     rb"\n (?P<section>[^\s*]\S*(?: \S+)*?)\s+0x(?P<address>\w+) +0x(?P<size>\w+) (?P<source>\S.*)"
 )
+_FIELDS = ("address", "size", "section", "source")
 _FORMATS = {
     "lld": _Format(
         rb"\A +VMA +LMA +Size",
@@ -69,14 +70,14 @@ def read_input_sections(
         if heading is None:
             continue
         position = heading.end() - 1
+        start, end = output.address, output.address + output.size
         for row in re.compile(form.row).finditer(text, position):
-            address, size = int(row["address"], 16), int(row["size"], form.size_base)
-            if not output.address <= address <= output.address + output.size - size:
-                if size:
-                    break
-                continue
-            if (source := row["source"]) not in sources:
-                sources[source] = source_for(decode(source))
-            section = InputSection(address, size, decode(row["section"]), sources[source])
-            contents[name].append(section)
+            address_text, size_text, section, source = row.group(*_FIELDS)
+            address, size = int(address_text, 16), int(size_text, form.size_base)
+            if start <= address <= end - size:
+                if source not in sources:
+                    sources[source] = source_for(decode(source))
+                contents[name].append(InputSection(address, size, decode(section), sources[source]))
+            elif size:
+                break
     return contents

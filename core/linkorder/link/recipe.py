@@ -73,7 +73,14 @@ class Recipe(NamedTuple):
         stage.run(
             self.command if stripped else self.command.with_symbols(), "the ordered link failed"
         )
-        for prefix, name in self.joins.items():
-            from linkorder.elf.merge_sections import merge_sections
+        if self.joins:
+            self._join_sections(stage, self.command.separate_debug_file if stripped else None)
 
+    def _join_sections(self, stage: Stage, debug_file: Path | None) -> None:
+        from linkorder.elf.merge_sections import merge_sections, update_debug_link
+
+        for prefix, name in self.joins.items():
             merge_sections(stage.binary, prefix, name)
+            if debug_file:  # Debuggers get addresses wrong unless both have the same sections.
+                merge_sections(debug_file, prefix, name)
+                update_debug_link(stage.binary, debug_file)

@@ -35,6 +35,8 @@ def arrange(
         raise LinkOrderError("with --emit-relocs, mold would show the order as extra sections")
     if isinstance(probe.lto, LlvmLto) and probe.lto.objects():
         recipe = recipe._replace(command=with_generated_objects(command, probe))
+    if command.separate_debug_file:  # mold would go on writing it in the background.
+        recipe = recipe.with_options("--no-detach")
     renaming = rename_in_copies(recipe, _numbered_names(order, probe), probe, folder)
     placed = [section for section in order if section in renaming.names]
     joins = {_PREFIXES[name]: name for name in map(probe.output_section_of, placed)}
