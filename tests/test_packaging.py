@@ -1,6 +1,7 @@
 """The built package, installed outside the checkout, does the main job in every build system."""
 
 import os
+import shutil
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ from support import ROOT, copy_example, layout, run
 
 # For each example, one of its binaries.
 EXAMPLES = {
+    "cargo": "target/release/word-count",
     "cmake": "build/query",
     "meson": "build/digest",
     "meson-python": "build/_sound*.so",
@@ -24,7 +26,7 @@ for algorithm in map(algorithms.load, algorithms.BUILT_IN):
 
 
 def check_installation(venv, folder):
-    environment = {"PATH": f"{venv}/bin:{os.defpath}"}
+    environment = {"PATH": f"{venv}/bin:{os.defpath}:{os.path.dirname(shutil.which('cargo'))}"}
     where = run(
         venv / "bin/python", "-c", "import linkorder; print(linkorder.__file__)", cwd=folder
     )

@@ -50,7 +50,7 @@ def test_imports_run_one_way():
 
 
 def test_core_names_no_build_system():
-    names = re.compile(r"cmake|meson|scons|ninja", re.IGNORECASE)
+    names = re.compile(r"cargo|cmake|meson|scons|ninja", re.IGNORECASE)
     assert [path for path in CORE.rglob("*.py") if names.search(path.read_text())] == []
 
 

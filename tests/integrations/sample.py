@@ -13,6 +13,10 @@ Compilers and flags come from `site.env`: CC, CXX, CFLAGS, CXXFLAGS and LDFLAGS.
 A driver that has `CONFIGURATIONS`, its own names for `debug` and `release`, also runs
 test_configurations.py. It then has to follow a target's `is_default` and `checks`, and the site's
 `configuration` and `is_cross`.
+
+A driver may also have `OUTPUT_FOLDER`, where the build folder has its programs; `is_copy(path)`,
+for a program that it keeps under a second name; and `COMPILES_C = False`, if it doesn't run the C
+compiler itself. That leaves it out of the tests of C's flags and compile caches.
 """
 
 import os
@@ -28,6 +32,7 @@ DRIVERS = {
     path.stem.removeprefix("driver_"): import_module(path.stem)
     for path in sorted(Path(__file__).parent.glob("driver_*.py"))
 }
+C_DRIVERS = {name: own for name, own in DRIVERS.items() if getattr(own, "COMPILES_C", True)}
 COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
 
 
@@ -166,7 +171,8 @@ class Site:
         return self.run(*command, "--", *self.driver.arguments(self), *arguments, **run_options)
 
     def output(self, name):
-        return self.build / (name if TARGETS[name].kind == "executable" else f"lib{name}.so")
+        folder = self.build / getattr(self.driver, "OUTPUT_FOLDER", "")
+        return folder / (name if TARGETS[name].kind == "executable" else f"lib{name}.so")
 
     def stamps(self):
         """Changes whenever something is compiled or linked."""
@@ -177,7 +183,9 @@ class Site:
         """The names of the objects and programs that `action` writes."""
         before = self.stamps()
         action()
-        return {path.name for path, stamp in self.stamps().items() if before.get(path) != stamp}
+        written = [path for path, stamp in self.stamps().items() if before.get(path) != stamp]
+        is_copy = getattr(self.driver, "is_copy", lambda _: False)
+        return {path.name for path in written if not is_copy(path)}
 
     def record_backwards(self):
         """Replaces the profile with one of a run that calls the steps in the other order."""

@@ -7,6 +7,7 @@ import pytest
 from sample import (
     APP_CONFIG,
     APP_ORDER,
+    C_DRIVERS,
     COMPILERS,
     DRIVERS,
     FULL_CONFIG,
@@ -54,7 +55,7 @@ def test_opted_in_project_orders_every_kind_of_target(site, driver):
 @both_compilers
 def test_linkorder_build_orders_an_unmodified_project(site, driver):
     site.create(FULL_CONFIG + "  hots:\n", TARGETS, opted_in=False)
-    sources = {path: path.read_bytes() for path in site.source.iterdir()}
+    sources = {path: path.read_bytes() for path in site.source.rglob("*") if path.is_file()}
     result = site.linkorder_build()
     site.assert_everything_works()
     assert "3 of 3 targets ordered" in result.stderr
@@ -154,6 +155,7 @@ def test_a_mistake_in_the_yaml_stops_the_build(site, driver):
 
 
 @both_compilers
+@pytest.mark.parametrize("driver", C_DRIVERS.values(), ids=C_DRIVERS)
 def test_pgo_is_applied_once_and_splits_cold_code_off(site, driver):
     site.create(APP_CONFIG + "    pgo: true\n", TARGETS, opted_in=False)
     site.linkorder_build()

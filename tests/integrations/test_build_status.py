@@ -7,7 +7,7 @@ import subprocess
 
 import driver_cmake as cmake
 import pytest
-from sample import APP_CONFIG, DRIVERS, TARGETS, USER_CONFIG, Site
+from sample import APP_CONFIG, C_DRIVERS, DRIVERS, TARGETS, USER_CONFIG, Site
 
 from linkorder import api
 from linkorder.doctor.project import check_project
@@ -115,8 +115,9 @@ def assert_nothing_is_instrumented(folder):
         assert "gcov" not in run("nm", path).stdout, path
 
 
-def test_no_ordinary_build_ships_instrumented_code_after_a_kill(site, tmp_path):
-    site.create(KILLED_CONFIG, opted_in=True)
+@pytest.mark.parametrize("driver", C_DRIVERS.values(), ids=C_DRIVERS)
+def test_no_ordinary_build_ships_instrumented_code_after_a_kill(driver, tmp_path):
+    site = Site.under(tmp_path, driver).create(KILLED_CONFIG, opted_in=True)
     build_until = prepare_kills(site, tmp_path)
     site.driver.configure(site)
     site.driver.build(site)

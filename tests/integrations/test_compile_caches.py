@@ -5,12 +5,12 @@ import subprocess
 import time
 
 import pytest
-from sample import DRIVERS, Site
+from sample import C_DRIVERS, Site
 
 
-@pytest.fixture(params=DRIVERS)
+@pytest.fixture(params=C_DRIVERS)
 def site(tmp_path, request):
-    return Site.under(tmp_path, DRIVERS[request.param]).create(opted_in=True)
+    return Site.under(tmp_path, C_DRIVERS[request.param]).create(opted_in=True)
 
 
 @pytest.fixture

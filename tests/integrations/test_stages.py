@@ -4,7 +4,7 @@ import shutil
 
 import driver_cmake as cmake
 import pytest
-from sample import APP_CONFIG, APP_OUTPUT, DRIVERS, TARGETS, Site
+from sample import APP_CONFIG, APP_OUTPUT, C_DRIVERS, TARGETS, Site
 
 from linkorder.build.flags import StageFlags, save_flags, saved_flags, stages_folder
 from support import LINKORDER, layout, run, write
@@ -13,9 +13,9 @@ STEPS = ["step_1", "step_4", "step_6"]
 BLOCKS = APP_CONFIG + "    blocks: true\n"
 
 
-@pytest.fixture(params=DRIVERS)
+@pytest.fixture(params=C_DRIVERS)
 def driver(request):
-    return DRIVERS[request.param]
+    return C_DRIVERS[request.param]
 
 
 def split(site, name="app"):
@@ -90,7 +90,7 @@ def test_all_three_combine_and_blocks_then_only_relinks(tmp_path, driver):
 
 
 def test_gcc_takes_pgo_with_lto_and_says_first_that_it_has_no_blocks(tmp_path):
-    site = Site.under(tmp_path, DRIVERS["scons"])  # It archives with plain `ar`.
+    site = Site.under(tmp_path, C_DRIVERS["scons"])  # It archives with plain `ar`.
     config = BLOCKS + "    pgo: true\n    lto: true\n"
     site.create(config, opted_in=False)
     assert "needs Clang 19" in site.linkorder_build(status=1).stderr

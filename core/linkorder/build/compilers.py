@@ -53,6 +53,14 @@ class Compiler(ABC):
     def lto_link_flags(self) -> list[str]:
         return self.lto_flags()
 
+    def check_blocks(self) -> None:
+        """Raises if `block_flags` won't work. The stage itself knows how to drive Clang."""
+        raise LinkOrderError("this compiler can't lay out blocks")
+
+    def block_flags(self, layout: Path) -> list[str]:
+        """Flags that compile with an address map, and name the stored layout."""
+        return []
+
 
 class CCompiler(Compiler):
     """What GCC and Clang have in common."""

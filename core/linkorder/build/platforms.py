@@ -56,6 +56,11 @@ def _ask(command: tuple[str, ...], path: str, is_32_bit: bool) -> Platform:
         triple = run_tool(words, capture=True).strip()
     except ToolError:
         return this_platform()
+    return platform_of_triple(triple, is_32_bit=is_32_bit)
+
+
+def platform_of_triple(triple: str, *, is_32_bit: bool = False) -> Platform:
+    """What a target triple such as `aarch64-linux-gnu` stands for."""
     here = sysconfig.get_config_var("HOST_GNU_TYPE") or ""
     architecture = triple.partition("-")[0]
     architecture = _ALIASES.get(architecture, architecture)

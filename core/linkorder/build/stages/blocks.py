@@ -12,7 +12,7 @@ from pathlib import Path
 
 from linkorder.blocks import flags as block_flags
 from linkorder.blocks.branch_files import has_branches, read_branch_files
-from linkorder.blocks.counting import SLOWDOWN, counting
+from linkorder.blocks.counting import SLOWDOWN, check_valgrind, counting
 from linkorder.blocks.edges import Counts
 from linkorder.blocks.layout_file import read_summary
 from linkorder.blocks.requirements import check_requirements, counting_link_flags
@@ -21,7 +21,6 @@ from linkorder.build.compilers import CCompiler, linker_choice
 from linkorder.build.flags import Flags, StageFlags, wanted_stages
 from linkorder.build.stages.stage import MeasuringStage, digest_of, run_training
 from linkorder.config import Settings
-from linkorder.errors import LinkOrderError
 from linkorder.link.history import LastLink
 from linkorder.recorder.workload import Runner
 from linkorder.support import messages
@@ -35,7 +34,13 @@ class Blocks(MeasuringStage):
 
     def check(self) -> None:
         must_count = any(map(_needs_counting, self.entries.values()))
-        check_requirements(self._compiler.command, self.build.toolchain.flags, must_count)
+        compiler = self.build.compiler
+        if isinstance(compiler, CCompiler):
+            check_requirements(compiler.command, self.build.toolchain.flags, must_count)
+        else:
+            compiler.check_blocks()
+            if must_count:
+                check_valgrind()
         if must_count:
             super().check()
 
@@ -55,8 +60,9 @@ class Blocks(MeasuringStage):
         with laying_out(self.folder) as files:
             self.say("building with a map of the blocks")
             mapped = self._flags_for(files.empty_layout, earlier)
-            driver = [*self._compiler.command, *linker_choice(self.build.toolchain.link_flags)]
-            mapped = replace(mapped, link=counting_link_flags(driver))
+            if isinstance(compiler := self.build.compiler, CCompiler):
+                driver = [*compiler.command, *linker_choice(self.build.toolchain.link_flags)]
+                mapped = replace(mapped, link=counting_link_flags(driver))
             with self.temporary_build(earlier | {self.setting: mapped}) as variables:
                 counts = self._read_branch_files() | self._count(variables)
             with messages.progress("laying out the blocks"):
@@ -91,22 +97,16 @@ class Blocks(MeasuringStage):
         return counts
 
     def _flags_for(self, layout: Path, earlier: Flags) -> StageFlags:
+        compiler = self.build.compiler
+        if not isinstance(compiler, CCompiler):
+            return StageFlags(compiler.block_flags(layout), result=str(layout))
         compile_flags, link_flags = [], []
         if not self._has_own_lto:
             compile_flags = [*block_flags.compile_flags(layout), _NO_OTHER_SPLITTING]
         if self._has_own_lto or "lto" in earlier:
-            is_lld = self._compiler.links_with_lld(self.build.toolchain.link_flags)
+            is_lld = compiler.links_with_lld(self.build.toolchain.link_flags)
             link_flags = [*block_flags.lto_link_flags(layout, is_lld), _NO_OTHER_SPLITTING]
         return StageFlags(compile_flags, lto_link=link_flags, result=str(layout))
-
-    @property
-    def _compiler(self) -> CCompiler:
-        if not isinstance(self.build.compiler, CCompiler):
-            raise LinkOrderError(
-                "laying out blocks needs Clang. With this compiler, `pgo: true` with `lto: true` "
-                "gains the most"
-            )
-        return self.build.compiler
 
     @property
     def _has_own_lto(self) -> bool:

@@ -1,0 +1,3 @@
+targets:
+  word-count:
+    train: "{target} data/sample.txt"
