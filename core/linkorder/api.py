@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from linkorder import algorithms as _algorithms
+from linkorder.compare.paired import DEFAULT_SECONDS
 from linkorder.compare.ranking import Candidate, Comparison
-from linkorder.compare.trial import compare_algorithms
+from linkorder.compare.trial import Method, compare_algorithms
 from linkorder.config.load import read_options
 from linkorder.config.values import assigned_values
 from linkorder.errors import LinkOrderError
@@ -105,15 +106,20 @@ def compare(
     command: Sequence[str] = (),
     algorithms: Sequence[str] = (),
     runs: int | None = None,
+    seconds: float = DEFAULT_SECONDS,
+    cold: bool = False,
+    orders_only: bool = False,
 ) -> Comparison:
     """Links the target with each of `algorithms`, or with all, and times a workload on each link.
 
-    The workload is `command`, or else the target's `train` commands.
+    The workload is `command`, or else the target's `train` commands. The other arguments are the
+    options of `linkorder compare`.
     """
     if isinstance(command, str) or isinstance(algorithms, str):
         raise TypeError("`command` and `algorithms` are lists of strings")
     with _file_errors():
-        return compare_algorithms(Path(build), target, command, algorithms, runs)
+        method = Method(runs, seconds, cold, orders_only)
+        return compare_algorithms(Path(build), target, command, algorithms, method)
 
 
 def _paths(profiles: Sequence[StrPath]) -> list[Path]:

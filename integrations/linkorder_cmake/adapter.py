@@ -27,6 +27,7 @@ _MODULE = Path(__file__).with_name("cmake") / "LinkOrder.cmake"
 class CMakeAdapter(Adapter):
     name = "CMake"
     project_files = ("CMakeLists.txt",)
+    stores_arguments = True
 
     def __init__(self) -> None:
         self.queries = {

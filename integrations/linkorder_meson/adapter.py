@@ -26,6 +26,7 @@ _CHOICE = re.compile(
 class MesonAdapter(Adapter):
     name = "Meson"
     project_files = ("meson.build",)
+    stores_arguments = True
     rank = 1  # A project with both usually keeps CMake as its second system.
 
     def __init__(self) -> None:

@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import time
+from collections import Counter
 
 import pytest
 import yaml
@@ -140,3 +141,49 @@ def test_a_cross_built_target_is_never_run(tmp_path, monkeypatch, command):
     with pytest.raises(api.LinkOrderError, match="another machine"):
         compare(tmp_path, *command)
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_baseline_has_the_plain_link_of_a_library_too(tmp_path):
+    write(
+        tmp_path,
+        {
+            "lib.c": "int a(void) { return 0; }\nint b(void) { return 1; }\n",
+            "app.c": "#include <stdio.h>\nint a(void), b(void);\n"
+            "int c(void) { return 0; }\nint d(void) { return 1; }\n"
+            'int main(void) { fprintf(fopen("log", "a"), "%d%d ", b < a, d < c); }',
+            "lib.order": "b\na\n",
+            "app.order": "d\nc\n",
+            "linkorder.yaml": "targets:\n  libx.so: {algorithm: user, order: lib.order}\n"
+            "  app: {algorithm: user, order: app.order, train: ./app}",
+        },
+    )
+    run("gcc", "-w", "-fPIC", "-ffunction-sections", "-c", "lib.c", "app.c", cwd=tmp_path)
+    linkorder("link", "--", "gcc", "-shared", "-o", "libx.so", "lib.o", cwd=tmp_path)
+    app = ["gcc", "-o", "app", "app.o", "-L.", "-lx", "-Wl,-rpath,$ORIGIN"]
+    linkorder("link", "--", *app, cwd=tmp_path)
+    result = linkorder("compare", "app", "--algorithm=user", "--runs=3", cwd=tmp_path)
+    assert re.search(r"\n  without linkorder +[\d.]+ m?s", result.stdout)
+    # Each run notes whether the library is ordered, and whether the program is.
+    assert Counter((tmp_path / "log").read_text().split()) == {"00": 4, "10": 4, "11": 4}
+    assert layout(tmp_path / "libx.so", "ab") == ["b", "a"]
+
+
+def test_a_cold_start_reads_the_binary_from_disk(project):
+    """`cat` reads all of it, so the bytes that it has to read are known."""
+    options = {"command": ["cat", "{target}"], "algorithms": ["startup"], "runs": 3}
+    size = (project / "build/app").stat().st_size
+    warm = api.compare(project / "build", "app", **options)
+    assert [one.median.read_bytes for one in warm.candidates] == [0, 0]
+    if run("stat", "-f", "-c", "%T", project).stdout.strip() == "tmpfs":
+        with pytest.raises(api.LinkOrderError, match="kept in memory"):
+            api.compare(project / "build", "app", cold=True, **options)
+        return
+    for candidate in api.compare(project / "build", "app", cold=True, **options).candidates:
+        assert candidate.median.read_bytes == pytest.approx(size, rel=0.1)
+    result = linkorder("compare", "app", "--cold", "--algorithm=startup", "--runs=3", cwd=project)
+    assert re.search(r"(?s)3 cold starts each.* read .*too few runs\) +[\d.]+ KiB", result.stdout)
+
+
+@pytest.mark.parametrize("option", ["--runs=2", "--seconds=0", "--seconds=nan"])
+def test_a_length_that_cant_be_measured_is_refused(project, option):
+    assert "a comparison" in linkorder("compare", "app", option, cwd=project, status=2).stderr

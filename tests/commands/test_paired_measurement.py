@@ -108,38 +108,48 @@ def test_the_interval_holds_the_true_ratio_despite_disturbed_runs():
     assert all(abs(ratio.value - 0.9) < 0.01 for ratio in ratios)
 
 
-def ranked(rivals, current="auto", seed=0, pages=5000):
+def ranked(rivals, current="auto", seed=0, baseline=None):
     """`rivals` has each name's true time and its misses. The machine's drift dwarfs the noise."""
     draw = random.Random(seed).lognormvariate
-    drift = [draw(0, 0.5) for _ in range(10)]
+    drift = [draw(0, 0.5) for _ in range(30)]
+
+    def runs(time):
+        return [Sample(time * slowness * draw(0, 0.01), 0, 0) for slowness in drift]
+
     candidates = [
-        Candidate([name], pages, misses, [Sample(time * d * draw(0, 0.01), 0, 0) for d in drift])
+        Candidate([name], 5000, misses, runs(time))
         for name, (time, misses) in ({"none": (1, 9000)} | rivals).items()
     ]
-    return rank("app", candidates, {}, current)
+    return rank("app", candidates, {}, current, baseline and runs(baseline))
 
 
 def test_noise_is_rarely_taken_for_a_gain():
     rivals = {f"a{number}": (1, 100) for number in range(8)}
     # Separate 95% intervals would find a winner about 15 times in 100.
-    assert sum(ranked(rivals, seed=seed).is_faster for seed in range(300)) <= 15
+    results = [ranked(rivals, current="a0", seed=seed) for seed in range(300)]
+    assert sum(result.recommended != "a0" for result in results) <= 10
+    assert sum(result.is_faster for result in results) <= 10
 
 
-def test_time_decides_before_predictions():
-    result = ranked({"cdsort": (0.9, 500), "affinity": (0.95, 100), "random": (0.5, 1)})
+def test_time_decides():
+    rivals = {"cdsort": (0.9, 500), "affinity": (0.95, 100), "random": (0.5, 1)}
+    result = ranked(rivals, current="affinity")
     assert (result.recommended, result.is_faster) == ("cdsort", True)
-    assert "less time than the plain link" in result.verdict
-    assert ranked({"cdsort": (1.2, 1)}).recommended == "none"
+    assert "less time than affinity" in result.verdict
+    assert ranked({"cdsort": (1.2, 1)}, current="cdsort").recommended == "none"
 
 
-def test_predictions_decide_within_noise():
-    rivals = {"cdsort": (0.9, 500), "affinity": (0.9, 100), "auto": (0.9, 103)}
-    result = ranked(rivals, current="cdsort")
-    assert result.recommended == "affinity" and "cdsort, auto is noise" in result.verdict
-    assert ranked(rivals, current="auto").recommended == "auto"
+@pytest.mark.parametrize("current", ["none", "cdsort", "affinity"])
+def test_predictions_alone_never_change_the_algorithm(current):
+    result = ranked({"cdsort": (1, 500), "affinity": (1, 5), "hfsort": (1, 1)}, current)
+    assert result.recommended == current and "noise" in result.verdict
 
 
-def test_no_gain_is_explained():
-    result = ranked({"cdsort": (1, 500)})
-    assert not result.is_faster and "noise" in result.verdict and "small" not in result.verdict
-    assert "too small" in ranked({"cdsort": (1, 500)}, pages=20).verdict
+def test_the_control_is_never_recommended():
+    assert ranked({"random": (0.9, 5), "cdsort": (1, 5)}, current="random").recommended == "none"
+
+
+def test_the_gain_is_that_of_the_configured_build_over_the_baseline():
+    rivals = {"auto": (0.9, 5), "cdsort": (0.8, 5)}
+    assert ranked(rivals).gain.value == pytest.approx(0.9, abs=0.01)
+    assert ranked(rivals, baseline=1.5).gain.value == pytest.approx(0.6, abs=0.01)

@@ -98,6 +98,8 @@ class Adapter(ABC):
     """A source folder with one of these is a project of this build system."""
     rank: int = 0
     """In a project with several build systems, the adapter with the highest rank is used."""
+    stores_arguments: bool = False
+    """Whether the build folder remembers the configure arguments, so they needn't be repeated."""
     queries: Mapping[str, Query] = {}
     """Options to add to `linkorder` itself, by their names, such as `--folder`."""
     commands: Mapping[str, str] = {}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from linkorder.build.adapter import Adapter, Project
+from linkorder.build.baseline import remember_project
 from linkorder.build.flags import saved_flags, stage_failures
 from linkorder.build.recordings import Recordings
 from linkorder.build.rules import BuildRules
@@ -53,6 +54,7 @@ def build_project(
         adapter.build(build.project, {})
         return
     stages = build_with_stages(build, retrain=retrain)
+    remember_project(adapter, build.project)
     recordings = Recordings(project.build, stages)
     can_train = is_training_allowed() and not build.toolchain.cross
     has_trained = not can_train or _train_and_relink(build, recordings, retrain)

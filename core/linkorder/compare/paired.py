@@ -39,9 +39,7 @@ class Measurement(NamedTuple):
 
     def ratio(self, rival: str, baseline: str, comparisons: int = 1) -> Ratio:
         """The time of `rival` over that of `baseline`."""
-        times = [sample.seconds for sample in self.samples[rival]]
-        baseline_times = [sample.seconds for sample in self.samples[baseline]]
-        return paired_ratio(times, baseline_times, comparisons)
+        return time_ratio(self.samples[rival], self.samples[baseline], comparisons)
 
 
 def measure_rivals(
@@ -88,6 +86,12 @@ def _widest_margin(measurement: Measurement) -> float:
     baseline, *others = measurement.samples
     ratios = [measurement.ratio(name, baseline, len(others)) for name in others]
     return max(((ratio.high - ratio.low) / 2 for ratio in ratios), default=0.0)
+
+
+def time_ratio(runs: Sequence[Sample], baseline: Sequence[Sample], comparisons: int = 1) -> Ratio:
+    """`paired_ratio` for the wall times of two rivals' runs."""
+    times, baseline_times = [run.seconds for run in runs], [run.seconds for run in baseline]
+    return paired_ratio(times, baseline_times, comparisons)
 
 
 def paired_ratio(values: Sequence[float], baseline: Sequence[float], comparisons: int = 1) -> Ratio:

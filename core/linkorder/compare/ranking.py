@@ -1,15 +1,18 @@
-"""Turns the runs of each algorithm's link into a recommendation."""
+"""Turns the runs of each algorithm's link into a recommendation.
 
-import statistics
+Only measured time decides. Predicted misses explain a result, but they have ranked algorithms
+wrongly, so the configured algorithm stays unless another is measurably faster.
+"""
+
 from dataclasses import dataclass, field
 
-from linkorder.compare.paired import Ratio, paired_ratio
+from linkorder.compare.paired import Ratio, time_ratio
 from linkorder.compare.sample import Sample, median_sample
-from linkorder.report.figures import too_small_to_gain
 
 PLAIN = "none"
 _CONTROL = "random"
-_AS_GOOD = 1.05
+_WORTH_A_CHANGE = 0.005
+"""Two copies of one binary can differ by about this much, from where they lie in memory."""
 
 
 @dataclass
@@ -17,16 +20,12 @@ class Candidate:
     """One distinct binary."""
 
     algorithms: list[str]
-    """All that give it."""
+    """All the algorithms that give this binary."""
     hot_pages: int
     predicted_misses: int | None
     samples: list[Sample] = field(default_factory=list)
     time_ratio: Ratio | None = None
-    """Against the plain link, for which it is None."""
-
-    @property
-    def times(self) -> list[float]:
-        return [sample.seconds for sample in self.samples]
+    """Its time over that of the plain link. None for the plain link itself."""
 
     @property
     def median(self) -> Sample:
@@ -44,61 +43,69 @@ class Comparison:
     """Why each of the other algorithms couldn't be used."""
     recommended: str
     is_faster: bool
-    """The recommended algorithm beat the plain link by more than noise."""
+    """Whether the recommended algorithm beat the plain link by more than noise."""
     verdict: str
+    baseline: list[Sample]
+    """The runs of the project as built without linkorder. They may be those of the plain link."""
+    gain: Ratio
+    """The time of the build as it is configured, over that of the baseline."""
 
 
 def rank(
-    entry: str, candidates: list[Candidate], skipped: dict[str, str], current: str
+    entry: str,
+    candidates: list[Candidate],
+    skipped: dict[str, str],
+    configured: str,
+    baseline: list[Sample] | None = None,
 ) -> Comparison:
-    """`current` is the configured algorithm, which stays unless another is clearly better."""
+    """`baseline` is needed where linkorder does more to the program than order this one link."""
     plain, *ordered = candidates
-    ratios = [paired_ratio(one.times, plain.times, len(ordered)) for one in ordered]
-    for candidate, ratio in zip(ordered, ratios, strict=True):
-        candidate.time_ratio = ratio
-    real = [pair for pair in zip(ordered, ratios, strict=True) if pair[0].algorithms != [_CONTROL]]
-    faster = [candidate for candidate, ratio in real if ratio.high < 1]
-    tied = _as_fast_as_the_best(faster) or [plain, *(one for one, ratio in real if ratio.low <= 1)]
-    chosen = _best_predicted(tied, current)
+    for candidate in ordered:
+        candidate.time_ratio = time_ratio(candidate.samples, plain.samples, len(ordered))
+    current = next((one for one in candidates if configured in one.algorithms), plain)
+    gain = time_ratio(current.samples, baseline or plain.samples, len(ordered) + bool(baseline))
+
+    incumbent = plain if current.algorithms == [_CONTROL] else current
+    chosen, lead = _measurably_fastest(candidates, incumbent)
     names = [name for name in chosen.algorithms if name != _CONTROL]
-    name = current if current in names else names[0]
-
-    if faster and (gain := chosen.time_ratio):
-        verdict = (
-            f"{name} takes {1 - gain.value:.1%} less time than the plain link "
-            f"({1 - gain.high:.1%} to {1 - gain.low:.1%})."
-        )
-        if rivals := [one.algorithms[0] for one in tied if one is not chosen]:
-            verdict += f" Its difference from {', '.join(rivals)} is noise; predictions decide."
+    name = configured if configured in names else names[0]
+    if lead:
+        beaten = "the plain link" if incumbent is plain else configured
+        verdict = f"{name} takes {describe_change(lead, f'than {beaten}')}."
     else:
-        advice = too_small_to_gain(plain.hot_pages) or "More --runs would narrow the intervals."
-        verdict = (
-            f"No algorithm is faster than the plain link by more than noise. {advice} "
-            "Predicted misses and pages decide."
-        )
-    return Comparison(entry, current, candidates, skipped, name, bool(faster), verdict)
+        verdict = f"No other algorithm is faster than {name} by more than noise."
+    is_faster = bool(chosen.time_ratio and chosen.time_ratio.high < 1)
+    return Comparison(
+        entry=entry,
+        configured=configured,
+        candidates=candidates,
+        skipped=skipped,
+        recommended=name,
+        is_faster=is_faster,
+        verdict=verdict,
+        baseline=baseline or plain.samples,
+        gain=gain,
+    )
 
 
-def _as_fast_as_the_best(candidates: list[Candidate]) -> list[Candidate]:
-    """The best is known only afterwards, so every pair counts as a comparison."""
-    if not candidates:
-        return []
-    best = min(candidates, key=lambda candidate: statistics.geometric_mean(candidate.times))
-    pairs = len(candidates) * (len(candidates) - 1) // 2
-    return [
-        one
-        for one in candidates
-        if one is best or paired_ratio(one.times, best.times, pairs).low <= 1
+def _measurably_fastest(
+    candidates: list[Candidate], incumbent: Candidate
+) -> tuple[Candidate, Ratio | None]:
+    """The candidate that beats `incumbent` by most, and its ratio; or else `incumbent` itself."""
+    challengers = [
+        one for one in candidates if one is not incumbent and one.algorithms != [_CONTROL]
     ]
+    best, lead = incumbent, None
+    for challenger in challengers:
+        ratio = time_ratio(challenger.samples, incumbent.samples, len(challengers))
+        is_faster = ratio.high < 1 and ratio.value <= 1 - _WORTH_A_CHANGE
+        if is_faster and (lead is None or ratio.value < lead.value):
+            best, lead = challenger, ratio
+    return best, lead
 
 
-def _best_predicted(candidates: list[Candidate], current: str) -> Candidate:
-    best = min(candidates, key=lambda one: (one.predicted_misses or 0, one.hot_pages))
-    for one in candidates:
-        if (
-            current in one.algorithms
-            and (one.predicted_misses or 0) <= _AS_GOOD * (best.predicted_misses or 0) + 1
-            and one.hot_pages <= _AS_GOOD * best.hot_pages + 1
-        ):
-            return one
-    return best
+def describe_change(ratio: Ratio, than: str) -> str:
+    """For a ratio whose interval doesn't include 1: "5.0% less time than X (4.0% to 6.0%)"."""
+    low, high = sorted([abs(ratio.low - 1), abs(ratio.high - 1)])
+    way = "less" if ratio.value < 1 else "more"
+    return f"{abs(ratio.value - 1):.1%} {way} time {than} ({low:.1%} to {high:.1%})"

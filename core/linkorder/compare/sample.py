@@ -65,6 +65,13 @@ def _read_log(log: IO[str]) -> list[Sample]:
     ]
 
 
+def drop_from_page_cache(path: Path) -> None:
+    """Makes the next use of a file read it from storage. It needs no privileges."""
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())  # Pages that aren't on disk yet can't be dropped.
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def median_sample(samples: Iterable[Sample]) -> Sample:
     """The median of each field, taken separately."""
     return Sample(*map(statistics.median_low, zip(*samples, strict=True)))

@@ -5,6 +5,7 @@ look for their libraries and data beside themselves.
 """
 
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -13,7 +14,8 @@ from pathlib import Path
 
 from linkorder.errors import LinkOrderError
 
-# The pipe to this shell closes however we end, SIGKILL included. It keeps a newer build's output.
+# This shell puts the original back when its input closes, which happens however we end, SIGKILL
+# included. If a build has replaced our stand-in meanwhile, it leaves that newer file alone.
 _RESTORE = """
 trap '' HUP INT TERM
 read -r line
@@ -34,13 +36,19 @@ class StandIns:
         self._count = 0
 
     def adopt(self, binary: Path) -> Path:
-        """Takes the file over. Dated 1970, no build would take it for finished."""
+        """Returns a copy to install later. It is dated 1970, so no build takes it for finished.
+
+        How a file was written affects how the kernel maps it, so every rival has to be a copy.
+        """
         self._count += 1
-        link = binary.replace(self.folder / f"{self._count}.link")
+        link = Path(shutil.copy(binary, self.folder / f"{self._count}.link"))
+        with open(link, "rb") as file:
+            os.fsync(file.fileno())  # Or it would be written to disk during the measurement.
         os.utime(link, (0, 0))
         return link
 
     def install(self, link: Path) -> None:
+        """Puts a file from `adopt` in the output's place."""
         if not self._output.samefile(self._current):
             raise LinkOrderError(f"{self._output} was replaced meanwhile; is a build running?")
         if link != self._current:
@@ -50,7 +58,7 @@ class StandIns:
 
     @contextmanager
     def expecting_use(self, link: Path) -> Iterator[None]:
-        """Raises if nothing opens the file meanwhile, on file systems that note such things."""
+        """Raises if nothing reads the file meanwhile, on file systems that keep access times."""
         os.utime(link, (0, 0))
         yield
         if not link.stat().st_atime:
@@ -62,7 +70,7 @@ class StandIns:
 
 @contextmanager
 def stand_ins_for(output: Path) -> Iterator[StandIns]:
-    """Afterwards `output` is the very file that it was."""
+    """When the context ends, `output` is again the file that it was, with its inode and date."""
     output = output.resolve()
     if not output.stat().st_mtime:
         raise LinkOrderError(f"{output} is unfinished, or another command is using it; build first")
