@@ -12,7 +12,7 @@ from linkorder.support.tools import run_tool
 from linkorder_meson.enable import choose_config, describe, enable
 from linkorder_meson.introspection import Introspection
 from linkorder_meson.manifest import Manifest, escape_path
-from linkorder_meson.python_package import with_wheel_arguments
+from linkorder_meson.python_package import python_tests, with_wheel_arguments
 
 # These tell the postconf script of an opted-in project which YAML to use, or to do nothing.
 CONFIG_VARIABLE = "LINKORDER_MESON_CONFIG"
@@ -79,7 +79,8 @@ class MesonAdapter(Adapter):
         graph = describe(Manifest(build), introspection)
         outputs = {escape_path(output): build / output for output in introspection.targets()}
         installed = set(map(escape_path, introspection.installed()))
-        return Inventory(graph, build, outputs, introspection.tests(), installed)
+        tests = [*introspection.tests(), *python_tests(introspection)]
+        return Inventory(graph, build, outputs, tests, installed)
 
 
 def _chooses_build_type(project: Project) -> bool:

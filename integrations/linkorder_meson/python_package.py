@@ -15,6 +15,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from linkorder.build.adapter import Test
 from linkorder.errors import InputError
 from linkorder.link.history import STATE_FOLDER
 from linkorder.recorder.training import PYTHON_FOLDER
@@ -26,6 +27,7 @@ else:
     import tomli as tomllib
 
 _PYTHON_DESTINATIONS = ("{py_platlib}", "{py_purelib}")
+_TEST_FILES = "test_*.py"
 _BUILD_TYPE = re.compile(r"(-D|--)?buildtype(=|$)")
 
 
@@ -67,6 +69,21 @@ def link_python_package(introspection: Introspection) -> None:
         metadata.mkdir()
         text = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         (metadata / "METADATA").write_text(text, "utf-8")
+
+
+def python_tests(introspection: Introspection) -> list[Test]:
+    """Returns the package's pytest suite, which Meson rarely knows of, if it seems to have one."""
+    origins = dict(_python_files(introspection))
+    modules = tuple(origin for path, origin in origins.items() if path.suffix == ".so")
+    source = introspection.source
+    places = [name for name in ("tests", "test") if any((source / name).rglob(_TEST_FILES))]
+    if not places:
+        packages = {path.parts[0] for path in origins if path.match(f"*/{_TEST_FILES}")}
+        places = ["--pyargs", *sorted(packages)] if packages else []
+    if not modules or not places:
+        return []
+    command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *places)
+    return [Test("pytest", command, source, may_fail=True, loads=modules)]
 
 
 def _python_files(introspection: Introspection) -> Iterator[tuple[Path, Path]]:

@@ -76,6 +76,18 @@ def test_the_package_is_trained_as_installed(source):
     assert_ordered(*sorted(source.glob("build/*.so")))
 
 
+@pytest.mark.parametrize("folder", ["tests", "likeness"])
+def test_init_finds_a_pytest_suite_beside_or_in_the_package(source, folder):
+    shutil.rmtree(source / "profiles")
+    (source / "linkorder.yaml").unlink()
+    write(source, {f"{folder}/test_names.py": f"{CHECK}def test(): pass"})
+    if folder == "likeness":
+        replace_in(source / "meson.build", "_sources(", "_sources('likeness/test_names.py', ")
+    linkorder("init", cwd=source)
+    result = linkorder("build", "-j1", cwd=source)
+    assert "2 of 2 targets ordered" in result.stderr and "warning" not in result.stderr
+
+
 def test_isolated_build_orders_from_the_committed_profiles(source, tmp_path):
     replace_in(source / "pyproject.toml", "file:///path/to/linkorder", ROOT.as_uri())
     (source / "train.py").unlink()

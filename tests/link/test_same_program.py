@@ -224,6 +224,10 @@ def test_mold_keeps_the_plain_link_if_relocations_are_emitted(tmp_path):
 def test_molds_separate_debug_file_counts_as_stripping(option, file):
     command = LinkCommand.parse(["cc", "a.o", f"-Wl,-z,now,{option}", "-o", "out/app"])
     assert command.strips and str(command.separate_debug_file) == file
-    assert [
-        each.text for each in command.with_symbols().arguments
-    ] == ["a.o", "-z", "now", "-o", "out/app"]
+    assert [each.text for each in command.with_symbols().arguments] == [
+        "a.o",
+        "-z",
+        "now",
+        "-o",
+        "out/app",
+    ]

@@ -67,6 +67,8 @@ class Test:
     environment: Mapping[str, str] = field(default_factory=dict)
     may_fail: bool = False
     """The test may pass, or be skipped, with an exit status other than 0."""
+    loads: tuple[Path, ...] = ()
+    """Targets that it loads without naming them, as Python does with extension modules."""
 
 
 @dataclass(frozen=True)

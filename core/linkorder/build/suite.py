@@ -69,6 +69,8 @@ class Converter:
                 return whole
             return self._path.sub(lambda at: name_target(at[0]) if "/" in at[0] else at[0], word)
 
+        for path in test.loads:
+            name_target(self._with_placeholders(str(path)))
         program, *arguments = map(convert_word, test.command)
         environment = {
             name: _portable_program(convert_word(value)) for name, value in test.environment.items()
