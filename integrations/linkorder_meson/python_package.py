@@ -18,7 +18,7 @@ from typing import Any
 from linkorder.build.adapter import Test
 from linkorder.errors import InputError
 from linkorder.link.history import STATE_FOLDER
-from linkorder.recorder.training import PYTHON_FOLDER
+from linkorder.recorder.placeholders import PYTHON_FOLDER
 from linkorder_meson.introspection import Introspection
 
 if sys.version_info >= (3, 11):

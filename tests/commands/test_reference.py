@@ -16,7 +16,7 @@ from linkorder import algorithms, api, cli
 from linkorder.config import Settings, load_config
 from linkorder.config.schema import config_schema
 from linkorder.errors import ConfigError
-from linkorder.recorder.training import PLACEHOLDER
+from linkorder.recorder.placeholders import PLACEHOLDER
 from support import ROOT, code_blocks, doc, linkorder, run, write
 
 VALIDATOR = Draft7Validator(config_schema())

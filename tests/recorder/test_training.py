@@ -17,7 +17,8 @@ from linkorder.config import load_config
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import LastLink
 from linkorder.profile.store import load_profile
-from linkorder.recorder.training import needs_other_targets, train, workload_of
+from linkorder.recorder.placeholders import needs_other_targets, workload_of
+from linkorder.recorder.training import train
 from linkorder.recorder.workload import Runner
 from support import LINKORDER, layout, linkorder, run, write, write_script
 

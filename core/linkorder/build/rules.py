@@ -22,7 +22,7 @@ from linkorder.build.stages.assignment import assign_flags
 from linkorder.config import Settings, load_config
 from linkorder.link.history import STATE_FOLDER, create_state_root
 from linkorder.link.stamp import reconfigure_trigger, stamp_text
-from linkorder.recorder.training import other_targets
+from linkorder.recorder.placeholders import other_targets
 from linkorder.support import messages
 from linkorder.support.files import decode, encode, write_atomically
 

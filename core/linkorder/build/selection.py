@@ -6,7 +6,7 @@ from dataclasses import replace
 from linkorder.build.adapter import Project, Toolchain
 from linkorder.config import Config
 from linkorder.errors import UsageError, nearest
-from linkorder.recorder.training import other_targets
+from linkorder.recorder.placeholders import other_targets
 from linkorder.support.variant import find_configuration, is_debug
 
 

@@ -18,7 +18,7 @@ from linkorder.config import Command, Settings, load_config
 from linkorder.errors import LinkOrderError, UsageError
 from linkorder.link.history import LastLink, read_history
 from linkorder.link.status import symbols_of
-from linkorder.recorder.training import workload_of
+from linkorder.recorder.placeholders import workload_of
 from linkorder.recorder.workload import Workload
 from linkorder.report.targets import choose_targets
 

@@ -201,11 +201,8 @@ def _reason_not_to_order(link: Link) -> str | None:
             return f"the link has its own --{option}"
     if _is_untrained(link):
         from linkorder.recorder.permission import TRAINING_IS_OFF, is_training_allowed
-        from linkorder.recorder.training import (
-            is_being_trained,
-            is_inside_workload,
-            needs_other_targets,
-        )
+        from linkorder.recorder.placeholders import needs_other_targets
+        from linkorder.recorder.training import is_being_trained, is_inside_workload
 
         if not is_training_allowed():
             return f"it has no profile, and {TRAINING_IS_OFF}"

@@ -18,9 +18,9 @@ from linkorder.errors import ConfigError, LinkOrderError, TrainingError
 from linkorder.link.history import LastLink, read_history
 from linkorder.link.launcher import TEMPORARY_VARIABLE
 from linkorder.link.status import linked_targets
+from linkorder.recorder.placeholders import workload_of
 from linkorder.recorder.provenance import commands_digest
 from linkorder.recorder.sharing import merge_workloads, sharing_groups
-from linkorder.recorder.training import workload_of
 from linkorder.recorder.workload import Runner, Workload
 from linkorder.support import messages
 from linkorder.support.files import encode
