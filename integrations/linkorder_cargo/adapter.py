@@ -28,13 +28,14 @@ from linkorder_cargo.state import (
 from linkorder_cargo.workspace import Workspace, cargo_setting, platform_for
 
 _PROFILE_FOLDERS = {"dev": "debug", "test": "debug", "bench": "release"}
+_NETWORK_OPTIONS = ("--locked", "--offline", "--frozen")
+_CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 
 
 @dataclass(frozen=True)
 class _Toolchain(Toolchain):
     source: Path = Path()
-    crates: int = 0
-    """A checksum of what Rust's symbols are hashed from, other than the compiler."""
+    arguments: tuple[str, ...] = ()
 
 
 class CargoAdapter(Adapter):
@@ -63,6 +64,10 @@ class CargoAdapter(Adapter):
         graph = workspace.graph(platform)
         targets = [workspace.targets[key] for key in rules.changes(graph).targets]
 
+        # Cargo marks its folder as a cache only if it creates it, and we have got there first.
+        if os.listdir(project.build) == [rules.state.name]:
+            (project.build / "CACHEDIR.TAG").write_text(_CACHE_TAG)
+
         is_default_folder = workspace.intermediates == workspace.target_folder
         root = project.build if is_default_folder else workspace.intermediates
         folder, stages = root / Path(triple).stem / folder_name, current_flags(project.build)
@@ -79,8 +84,6 @@ class CargoAdapter(Adapter):
             relink_trigger(rules.state).touch()
             this.save(root)
 
-        lock = workspace.root / "Cargo.lock"
-        crates = workspace.versions, project.arguments, profile, lock.exists() and lock.read_bytes()
         return _Toolchain(
             flags=(f"--profile={profile}",),
             cross=not platform.can_run,
@@ -88,16 +91,19 @@ class CargoAdapter(Adapter):
             configurations=(folder_name,),
             targets=keys_by_name(graph),
             source=project.source,
-            crates=zlib.crc32(ascii(crates).encode()),
+            arguments=project.arguments,
         )
 
     def identify_compiler(self, toolchain: Toolchain) -> Compiler:
-        """PGO's counts go by symbol, so other hashes count as another compiler."""
+        """The stages' results go by symbol, so whatever changes the hashes counts as a version."""
         assert isinstance(toolchain, _Toolchain)
         source = toolchain.source
         rustc = os.environ.get("RUSTC") or cargo_setting(source, "build", "rustc") or "rustc"
         version = run_tool([rustc, "--version"], folder=source, capture=True).strip()
-        return Rustc((rustc,), f"{version}, crates {toolchain.crates:08x}", source)
+        network = [word for word in toolchain.arguments if word in _NETWORK_OPTIONS]
+        tree = ["cargo", "tree", "--workspace", "--edges=normal", "--format={p} {f}", *network]
+        crates = run_tool(tree, folder=source, capture=True), toolchain.flags, toolchain.arguments
+        return Rustc((rustc,), f"{version}, crates {zlib.crc32(ascii(crates).encode()):x}", source)
 
     def build(self, project: Project, environment: Mapping[str, str]) -> None:
         variables = {**environment, "RUSTC_WORKSPACE_WRAPPER": WRAPPER}

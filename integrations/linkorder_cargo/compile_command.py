@@ -11,8 +11,11 @@ from pathlib import Path
 from linkorder.build.graph import target_names
 from linkorder.build.rules import SELF_COMMAND, BuildRules, TargetRules, write_script
 from linkorder.config import find_config
+from linkorder.errors import ConfigError
 from linkorder.link.launcher import PLAIN_VARIABLE, TEMPORARY_VARIABLE, TRAIN_LATER_VARIABLE
 from linkorder.support import messages
+from linkorder.support.tools import ToolError
+from linkorder.support.variant import is_debug
 from linkorder_cargo.block_layout import current_layout
 from linkorder_cargo.invocation import Invocation
 from linkorder_cargo.link_command import messages_file
@@ -25,6 +28,8 @@ EXAMPLES = """
   linkorder cargo-compile -- rustc --crate-name app --crate-type bin src/main.rs
 """
 
+_ALWAYS_CHANGED = Path(os.devnull, "linkorder-waits-for-a-file")
+"""An input that can't exist, which makes Cargo compile the crate on every build."""
 _LTO_ERROR = re.compile(rb'"message":"[^"]*\b(?:LTO|lto)\b')
 
 
@@ -37,17 +42,28 @@ def run(arguments: argparse.Namespace) -> int:
     invocation = Invocation(command)
     assert invocation.profile_folder
     package, root = Path(os.environ["CARGO_MANIFEST_DIR"]), invocation.build_root
-    workspace, last, own = Workspace(package), last_build(root), _target_of(invocation)
+    last, own = last_build(root), _target_of(invocation)
+    try:
+        workspace = Workspace(package)
+        config = Path(last.config) if last else find_config(package)
+    except (ToolError, ConfigError) as error:
+        messages.warn(f"{own.name}: not ordered: {error}")
+        status = run_rustc(command).returncode
+        if status == 0:
+            invocation.note_inputs([_ALWAYS_CHANGED], [])
+        return status
     if own.key not in workspace.targets or invocation.out_dir.name == "examples":
         return compile_library(command, invocation, last)
 
     # Cargo doesn't tell us of `--target-dir`. It shows only in where rustc is to write.
     build = workspace.target_folder if root == workspace.intermediates else root
     build = Path(last.target_folder) if last else build
-    rules = BuildRules(Path(last.config) if last else find_config(package), build)
+    rules = BuildRules(config, build)
     platform = platform_for(invocation.value("--target"), invocation.profile_folder.name, package)
     graph = workspace.graph(platform)
-    if not last:  # Otherwise `linkorder build` has told the user.
+    # Cargo repeats our messages on every build, so debug builds stay quiet. If `linkorder build`
+    # has run here, it has told the user already.
+    if not last and not is_debug(platform.variant.configuration):
         rules.report_mistakes(graph)
     alone = {own.key: replace(graph[own.key], name=target_names(graph)[own.key])}
     changes, stages = rules.changes(alone), stages_for(invocation, last)
@@ -72,8 +88,8 @@ def run(arguments: argparse.Namespace) -> int:
     for path in ours[1:]:
         os.utime(path, (0, 0))
     watched = [path for path in changes.watched if not path.is_relative_to(rules.state)]
-    # Cargo compiles again for as long as an input is missing, so a folder stands in if it can.
-    awaited = [path.parent if path.parent.exists() else path for path in changes.awaited]
+    # Cargo can't wait for a file to appear, but it can watch the folder.
+    awaited = [path.parent if path.parent.exists() else _ALWAYS_CHANGED for path in changes.awaited]
     variables = [PLAIN_VARIABLE, TEMPORARY_VARIABLE]
     invocation.note_inputs([*ours, *watched, *awaited], variables, note_for(stages))
     return 0

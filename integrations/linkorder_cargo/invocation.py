@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+_BUILD_SCRIPT_VARIABLES = ("NUM_JOBS", "OPT_LEVEL", "OUT_DIR")
+
 
 class Invocation:
     def __init__(self, arguments: list[str]) -> None:
@@ -41,8 +43,9 @@ class Invocation:
 
     @property
     def runs_during_build(self) -> bool:
-        """Whether this is a build script or a procedural macro."""
-        return self.crate_name.startswith("build_script_") or "proc-macro" in self.crate_types
+        """Whether this is a build script or a procedural macro, or a build script's own build."""
+        is_tool = self.crate_name.startswith("build_script_") or "proc-macro" in self.crate_types
+        return is_tool or all(name in os.environ for name in _BUILD_SCRIPT_VARIABLES)
 
     @property
     def is_optimised(self) -> bool:

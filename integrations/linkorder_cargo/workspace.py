@@ -40,11 +40,9 @@ class Workspace:
         command = [os.environ.get("CARGO", "cargo"), "metadata", "--no-deps", "--format-version=1"]
         metadata = json.loads(run_tool(command, folder=folder, capture=True))
         packages = metadata["packages"]
-        self.root = Path(metadata["workspace_root"])
         self.target_folder = Path(metadata["target_directory"])
         self.intermediates = Path(metadata.get("build_directory", self.target_folder))
         """Where rustc writes. Cargo then links the finished files into `target_folder`."""
-        self.versions = {package["name"]: package["version"] for package in packages}
         defaults = metadata.get("workspace_default_members", metadata["workspace_members"])
         self.default_packages = [one["name"] for one in packages if one["id"] in defaults]
         found = (

@@ -21,7 +21,8 @@ def main() -> int:
     if not command or command[0].startswith("-"):  # sccache takes us for rustc, and asks about it.
         command.insert(0, "rustc")
     invocation = Invocation(command[1:])
-    if users_wrapper := os.environ.get(ALL_CRATES_VARIABLE):
+    users_wrapper = os.environ.get(ALL_CRATES_VARIABLE, "")
+    if os.path.basename(users_wrapper) not in ("", WRAPPER):
         command.insert(0, users_wrapper)
 
     if invocation.generates_code and not invocation.runs_during_build:

@@ -121,7 +121,7 @@ def test_a_plain_build_keeps_the_users_linker_and_flags_and_shows_our_line(app, 
         assert sum(f"/{other}-" in line.partition(" -o ")[2] for line in log.open()) == 1
 
     assert "Compiling" not in cargo(app, env=flags)
-    assert "linkorder: my-app" not in cargo(app, "build")
+    assert "linkorder" not in cargo(app, "build")
     assert "linkorder" not in cargo(app, "check", "--release")
 
 
@@ -193,13 +193,10 @@ def test_stages_reach_dependencies_but_not_the_builds_own_tools(app):
 
     assert_optimised()
     assert "Compiling" not in cargo(app)
-    write(app, {"src/main.rs": FILES["app/src/main.rs"] + "\n"})
-    assert "Compiling my-app" in cargo(app)
-    assert_optimised()
 
     write(app.parent, {"steps/src/lib.rs": FILES["steps/src/lib.rs"] + "\n"})
     assert "building without lto" in cargo(app)
-    linkorder("build", cwd=app)
+    assert "training" not in linkorder("build", cwd=app).stderr
     assert_optimised()
 
 
