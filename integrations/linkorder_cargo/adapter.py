@@ -156,7 +156,7 @@ def _triple_of(project: Project) -> str:
 
 def _selection(project: Project, arguments: list[str]) -> list[str]:
     """The options that make Cargo build the packages of the YAML's targets, or only the goals."""
-    if any(word.startswith(("-p", "--package", "--workspace", "--all")) for word in arguments):
+    if any(word.startswith(("-p", "--package", "--workspace")) for word in arguments):
         return []
     workspace = Workspace(project.source)
     if project.is_partial:

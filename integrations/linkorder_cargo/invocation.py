@@ -55,7 +55,7 @@ class Invocation:
     @property
     def profile_folder(self) -> Path | None:
         """Such as `target/release`, or `target/aarch64-unknown-linux-gnu/release`."""
-        return next((one for one in self.out_dir.parents if (one / ".cargo-lock").exists()), None)
+        return next((one for one in self.out_dir.parents if any(one.glob(".cargo*-lock"))), None)
 
     @property
     def build_root(self) -> Path:

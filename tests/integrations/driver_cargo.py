@@ -58,14 +58,10 @@ def project_files(targets, opted_in):
 
 def _crate_of_c(target):
     flags = ["-Wl,--no-gc-sections", "-Wl,-rpath,$ORIGIN"]
+    flags += [f"-l{other}" for other in target.links if other in PREFIXES]
     script = BUILD_SCRIPT.replace("SOURCE", target.sources[0]).replace("NAME", target.name)
     script = script.replace("(FLAGS)", f"({flags})".replace("'", '"'))
-    code = "".join(
-        f'#[link(name = "{other}")] extern "C" {{}}\n'
-        if other in PREFIXES
-        else f"extern crate {other};\n"
-        for other in target.links
-    )
+    code = "".join(f"extern crate {other};\n" for other in target.links if other not in PREFIXES)
     root = {"src/main.rs": f"#![no_main]\n{code}"} if target.kind == "executable" else {}
     files = {"build.rs": script, **(root or {"src/lib.rs": code})}
     return {str(Path(target.name, path)): text for path, text in files.items()}

@@ -160,6 +160,19 @@ def test_a_library_with_the_name_of_a_program_in_other_folders(tmp_path):
     linkorder("report", "--min-match=100", cwd=tmp_path)
 
 
+def test_a_member_that_cargo_leaves_out_by_default(tmp_path):
+    files = {
+        "Cargo.toml": package("root", "[workspace]", "members = ['member']"),
+        "member/Cargo.toml": package("member"),
+        "linkorder.yaml": CONFIG.replace("my-app", "member"),
+    }
+    write(tmp_path, files | dict.fromkeys(["src/main.rs", "member/src/main.rs"], "fn main() {}"))
+    linkorder("build", "--target=member", "--", "--all-features", cwd=tmp_path)
+    assert not (tmp_path / "target/release/root").exists()
+    assert "1 of 1 target ordered" in linkorder("build", cwd=tmp_path).stderr
+    assert (tmp_path / "target/release/root").exists()
+
+
 def test_training_through_cargo_waits_until_the_build_has_ended(app):
     config = CONFIG.replace("{target}", "cargo run --release")
     write(app, {".cargo/config.toml": OPT_IN, "linkorder.yaml": config})
