@@ -34,5 +34,6 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     """A hint to append to a message about an unknown `word`."""
     import difflib
 
-    match = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0)
-    return f"; did you mean '{match[0]}'?" if match else ""
+    spellings = {choice.lower(): choice for choice in choices}
+    match = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0)
+    return f"; did you mean '{spellings[match[0]]}'?" if match else ""

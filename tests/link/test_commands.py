@@ -183,7 +183,7 @@ def test_an_order_that_the_linker_ignores_is_noticed(tmp_path, order):
     words = [*compile_all(tmp_path, SOURCES), wrapped_lld(tmp_path, ': >"$order"')]
     want_order(tmp_path, order)
     result = link(tmp_path, "lld", *words)
-    assert result.stderr.startswith("linkorder: warning: app: not ordered: the order had no full")
+    assert result.stderr.startswith("linkorder: warning: app: not ordered: lld didn't follow the")
     assert result.stderr.count("\n") == 1
     assert_runs_as_plain(tmp_path, "lld", *words)
 

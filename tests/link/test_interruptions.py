@@ -13,7 +13,7 @@ import pytest
 from linking import LINKERS, ORDER, SOURCES, compile_all, link, link_ordered, want_order
 
 from linkorder.link.command import LinkCommand
-from linkorder.link.stage import open_stage
+from linkorder.link.staging import open_staging
 from linkorder.profile.store import load_profile
 from support import assert_placed, run, write, write_script
 
@@ -106,10 +106,10 @@ def test_a_map_that_was_cut_short_is_not_believed(tmp_path):
     assert "map is incomplete" in link(tmp_path, "bfd", *objects, compiler="./cc").stderr
 
 
-def test_a_link_keeps_clear_of_a_stage_that_is_still_in_use(tmp_path):
+def test_a_link_keeps_clear_of_a_staging_folder_that_is_still_in_use(tmp_path):
     objects = compile_all(tmp_path, SOURCES)
     want_order(tmp_path, ORDER)
-    with open_stage(LinkCommand(("cc", "-o", str(tmp_path / "app")))) as other:
+    with open_staging(LinkCommand(("cc", "-o", str(tmp_path / "app")))) as other:
         other.binary.write_text("half written")
         link_ordered(tmp_path, "bfd", *objects)
         assert other.binary.read_text() == "half written"

@@ -30,7 +30,7 @@ from linkorder.link.replay import evidence_of, replay_link, replay_probe
 from linkorder.profile.model import Call, FunctionId, Profile, Windows
 from linkorder.profile.store import save_profile
 from linkorder.support.sizes import size_class
-from support import assert_placed, layout, run, symbols, write, write_script
+from support import assert_placed, layout, linkorder, run, symbols, write, write_script
 
 
 @pytest.mark.parametrize("linker", LINKERS)
@@ -288,3 +288,19 @@ def test_a_relink_counts_the_hot_pages_of_the_new_binary(tmp_path):
     hot = [symbol for symbol in symbols(tmp_path / "app") if symbol.name in MANY]
     pages = {at // 4096 for f in hot for at in (f.address, f.address + f.size - 1)}
     assert "-Map=" not in result.stderr and result.stderr.endswith(f"-> {len(pages)}\n")
+
+
+def test_an_edit_to_a_plug_in_algorithm_takes_effect(tmp_path):
+    objects = compile_all(tmp_path, SOURCES)
+    want_order(tmp_path, ORDER)
+    entry_points = "[linkorder.algorithms]\nmine = mine:ALGORITHM\n"
+    write(tmp_path, {"mine-1.dist-info/entry_points.txt": entry_points})
+    write(tmp_path, {"mine-1.dist-info/METADATA": "Name: mine\nVersion: 1\n"})
+    write(tmp_path, {"linkorder.yaml": "targets:\n  app:\n    algorithm: mine\n"})
+    for step in (1, -1):
+        source = "from linkorder.algorithms.problem import Algorithm\n"
+        source += f"ALGORITHM = Algorithm('', lambda problem, _: [problem.runs[0][::{step}]])"
+        write(tmp_path, {"mine.py": source})
+        command = ["link", "--", "gcc", *objects, "-o", "app"]
+        linkorder(*command, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path)})
+        assert_placed(tmp_path / "app", ORDER[::step])

@@ -113,7 +113,7 @@ def test_a_binary_that_would_record_our_options_is_linked_plainly(tmp_path):
     write(tmp_path, SOURCES)
     want_order(tmp_path, ORDER)
     words = [*SOURCES, "-ffunction-sections", "-frecord-command-line"]
-    assert "would record" in link(tmp_path, "lld", *words, compiler="clang").stderr
+    assert "embeds its link command" in link(tmp_path, "lld", *words, compiler="clang").stderr
     assert b"linkorder" not in (tmp_path / "app").read_bytes()
 
 

@@ -111,7 +111,7 @@ def temporary_flags(build: Path, flags: Flags) -> Iterator[Path]:
     _write(folder / name, flags)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        # The name at the end keeps the link dangling if another process gets the same number.
+        # If our PID is reused, the link still dangles: that process won't have this file open.
         path = Path(os.path.realpath("/proc/self"), "fd", str(descriptor), name)
         if not path.exists():
             raise LinkOrderError("this stage needs Linux's /proc")

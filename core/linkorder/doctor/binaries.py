@@ -5,7 +5,7 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from linkorder.elf.file import ET_REL, ElfFile
+from linkorder.elf.file import ElfFile, is_linked_elf
 from linkorder.errors import InputError
 
 _PROGRAM_OR_LIBRARY = re.compile(r"(?P<program>[^.]+)|(?:lib)?(?P<library>[^.]+)\.so[.\d]*")
@@ -30,7 +30,6 @@ def has_debug_information(binary: Path) -> bool:
 
 def _is_linked(path: Path) -> bool:
     try:
-        elf = ElfFile.open(path) if path.is_file() else None
-        return elf is not None and elf.type != ET_REL and bool(elf.sections)
-    except (InputError, OSError):  # It isn't an ELF file, or we may not read it.
+        return is_linked_elf(path) and bool(ElfFile.open(path).sections)
+    except (InputError, OSError):  # It is damaged, or we may not read it.
         return False

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from linkorder.build.adapter import load_adapters
+from linkorder.build.adapter import Adapter, load_adapters
 from linkorder.build.flags import saved_flags, stage_failures, wanted_stages
 from linkorder.config import Config, Settings, find_config, load_config
 from linkorder.doctor import Finding
@@ -33,8 +33,7 @@ def check_project(source: Path, config_path: Path | None, build: Path) -> Iterat
     except ConfigError as error:
         yield Finding("problem", "configuration", str(error), "correct the file")
         return
-    entries = count(len(config.targets), "target")
-    yield Finding("ok", "configuration", f"{os.path.relpath(config.path)} is valid, with {entries}")
+    yield Finding("ok", "configuration", f"{os.path.relpath(config.path)} is valid")
     for path in history_files(build):
         if read_link(path) is None:
             text = f"{path} is damaged, or from another release or folder"
@@ -54,12 +53,18 @@ def check_project(source: Path, config_path: Path | None, build: Path) -> Iterat
 
 
 def unapplied_stages(source: Path, config_path: Path | None, build: Path) -> set[str]:
-    """The stages that the YAML asks for, and that have no result in the build folder yet."""
+    """The stages that will need the C compiler's tools, and have no result in the build yet."""
+    own_compilers = (type(one).identify_compiler for one in load_adapters() if one.detects(source))
+    if any(method is not Adapter.identify_compiler for method in own_compilers):
+        return set()
     try:
         config = load_config(config_path or find_config(source))
     except ConfigError:  # `check_project` reports it.
         return set()
-    return set(wanted_stages(config)) - set(saved_flags(build))
+    stages = set(wanted_stages(config)) - set(saved_flags(build))
+    if not any(settings.blocks and settings.train for settings in config.targets.values()):
+        stages.discard("blocks")  # Files of branch counts need no Valgrind.
+    return stages
 
 
 def _check_stages(config: Config, build: Path, is_built: bool) -> Iterator[Finding]:
@@ -108,6 +113,10 @@ def _check_entry(config: Config, entry: str, links: list[LastLink]) -> Iterator[
 
 
 def _check_commands(entry: str, settings: Settings, folder: Path) -> Iterator[Finding]:
+    if (
+        settings.cwd or "PATH" in settings.env
+    ):  # These may lead into the build, so only training can tell.
+        return
     commands = filter(None, [*settings.train, settings.server, settings.ready])
     for program in dict.fromkeys(words[0] for words in commands if "{" not in words[0]):
         if not shutil.which(folder / program if os.sep in program else program):
@@ -129,7 +138,7 @@ def _check_file(entry: str, path: Path, binary: Path | None) -> Iterator[Finding
 
 
 def _check_foreign_binary(config: Config, entry: str, binary: Path) -> Finding:
-    """It is no problem in a project that has yet to be trained, or in what may be a debug build."""
+    """A binary linked without us is a problem if it has a profile and no debug information."""
     settings = config.settings_for(entry) or config.targets[entry]
     is_problem = any(map(has_content, settings.files())) and not has_debug_information(binary)
     text = f"it is not ordered: {binary} was linked without linkorder"

@@ -17,7 +17,7 @@ from linkorder.link.replay import replay_link
 from linkorder.recorder.training import train
 from linkorder.support.tools import run_tool
 
-_PROBE = """\
+_PROGRAM = """\
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -30,10 +30,10 @@ int third(int x) { return x - 2; }
 int main(void) { return third(second(first(0))); }
 """
 _FILES = {
-    "probe.c": _PROBE,
-    "probe.cpp": _PROBE,
-    "probe.order": "third\nmain\nfirst\n",
-    FILE_NAME: "targets:\n  probe: {algorithm: user, order: probe.order, train: ['{target}']}\n",
+    "trial.c": _PROGRAM,
+    "trial.cpp": _PROGRAM,
+    "trial.order": "third\nmain\nfirst\n",
+    FILE_NAME: "targets:\n  trial: {algorithm: user, order: trial.order, train: ['{target}']}\n",
 }
 _LINKERS = {"bfd": "binutils", "gold": "binutils", "lld": "lld", "mold": "mold"}
 _OTHER_PROFILES = "or name a profile from perf or callgrind under `profile:`"
@@ -66,7 +66,7 @@ def _check_compiler(
     try:
         command = tuple(shlex.split(name))
         compiler = identify([command])
-        source = "probe.c" if variable == "CC" else "probe.cpp"
+        source = "trial.c" if variable == "CC" else "trial.cpp"
         flags = ["-ffunction-sections", "-c", source, "-o", f"{source}.o"]
         run_tool([*command, *flags], folder=scratch, capture=True)
     except (LinkOrderError, OSError, ValueError) as error:
@@ -97,18 +97,18 @@ def _check_linkers(compiler: tuple[str, ...], scratch: Path) -> Iterator[Finding
 
 
 def _link_command(compiler: tuple[str, ...], *options: str) -> list[str]:
-    return [*compiler, *_flags_in("LDFLAGS"), *options, "probe.c.o", "-o", "probe"]
+    return [*compiler, *_flags_in("LDFLAGS"), *options, "trial.c.o", "-o", "trial"]
 
 
-def _probe_history(scratch: Path, command: list[str]) -> LastLink:
-    output, config = str(scratch / "probe"), str(scratch / FILE_NAME)
-    return LastLink("probe", config, output, command, str(scratch), output, str(scratch))
+def _history_of(scratch: Path, command: list[str]) -> LastLink:
+    output, config = str(scratch / "trial"), str(scratch / FILE_NAME)
+    return LastLink("trial", config, output, command, str(scratch), output, str(scratch))
 
 
 def _link_ordered(compiler: tuple[str, ...], scratch: Path, *options: str) -> str:
     """Links the test program in a given order, and returns the linker's name."""
-    link = _probe_history(scratch, _link_command(compiler, *options))
-    settings = load_config(Path(link.config)).targets["probe"]
+    link = _history_of(scratch, _link_command(compiler, *options))
+    settings = load_config(Path(link.config)).targets["trial"]
     return replay_link(link, settings, scratch / "ordered").linker
 
 
@@ -116,10 +116,10 @@ def _check_recorder(compiler: tuple[str, ...], scratch: Path) -> Finding:
     if platform_of(compiler, ()).cross:
         fix = "run `linkorder record` on that machine, and commit the profile"
         return Finding("note", "recorder", "CC builds for another machine", fix)
-    link = _probe_history(scratch, [])
+    link = _history_of(scratch, [])
     try:
-        run_tool([*compiler, "probe.c.o", "-o", "probe"], folder=scratch, capture=True)
-        settings = load_config(Path(link.config)).settings_for("probe")
+        run_tool([*compiler, "trial.c.o", "-o", "trial"], folder=scratch, capture=True)
+        settings = load_config(Path(link.config)).settings_for("trial")
         assert settings
         train(link, settings)
     except (LinkOrderError, OSError) as error:
@@ -139,10 +139,14 @@ def _check_stages(command: tuple[str, ...], needed: Collection[str]) -> Iterator
             check()
         except LinkOrderError as error:
             if setting in needed:
-                fix = f"see to that, or remove `{setting}: true`; CC names the compiler to check"
+                fix = (
+                    f"install what is missing, or remove `{setting}: true`; CC chooses the compiler"
+                )
                 yield Finding("problem", subject, str(error), fix)
             else:
-                yield Finding("note", subject, str(error), f"only `{setting}: true` needs one")
+                yield Finding(
+                    "note", subject, str(error), f"this matters only with `{setting}: true`"
+                )
         else:
             yield Finding("ok", subject, f"`{setting}: true` has its tools")
 

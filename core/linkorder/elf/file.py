@@ -19,13 +19,13 @@ from linkorder.support.files import Bytes, decode, map_file
 MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 EM_386, EM_MIPS, EM_ARM, EM_X86_64, EM_AARCH64 = 3, 8, 40, 62, 183
-PT_LOAD, PT_DYNAMIC, PT_INTERP = 1, 2, 3
+PT_LOAD, PT_INTERP = 1, 3
 PF_X, PF_W = 1, 2
 SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX = 2, 4, 8, 9, 11, 18
 SHF_ALLOC, SHF_EXECINSTR = 2, 4
 SHN_UNDEF, SHN_LORESERVE, SHN_XINDEX = 0, 0xFF00, 0xFFFF
-STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE, STT_GNU_IFUNC = 0, 1, 2, 3, 4, 10
-STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
+STT_NOTYPE, STT_FUNC, STT_SECTION, STT_FILE, STT_GNU_IFUNC = 0, 2, 3, 4, 10
+STB_GLOBAL, STB_WEAK = 1, 2
 
 # A symbol's `info` holds its binding and its type, and its `other` holds its visibility.
 TYPE_MASK, BINDING_SHIFT, VISIBILITY_MASK = 0xF, 4, 0x3
@@ -235,6 +235,15 @@ class ElfFile:
         if count == 0:  # A count that is too large for the header is the size of section 0.
             count = Section._make(row.unpack(self.read(self.sections_at, row.size))).size
         return self.read(self.sections_at, count * row.size)
+
+
+def is_elf(path: Path) -> bool:
+    return path.is_file() and map_file(path)[: len(MAGIC)] == MAGIC
+
+
+def is_linked_elf(path: Path) -> bool:
+    """Whether this is a program or a shared library, and not an object or another kind of file."""
+    return is_elf(path) and ElfFile.open(path).type != ET_REL
 
 
 def string_at(strings: bytes, offset: int) -> str:

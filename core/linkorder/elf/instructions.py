@@ -6,7 +6,7 @@ from linkorder.elf.file import EM_386, EM_AARCH64, EM_X86_64
 
 MAX_EMPTY_FUNCTION_SIZE = 16
 MAX_INSTRUCTION_SIZE = 8
-"""The length of the longest instruction that `can_run_on` looks for."""
+"""The length of the longest instruction that `can_fall_through` looks for."""
 
 _X86_EMPTY = re.compile(
     rb"""(?sx) (?: \xf3\x0f\x1e[\xfa\xfb]  # endbr
@@ -37,8 +37,8 @@ def does_nothing(code: bytes, machine: int) -> bool:
     return len(code) <= 4  # It has room for little but a return.
 
 
-def can_run_on(last_bytes: bytes, machine: int) -> bool:
-    """Whether code that ends like this can run on into whatever lies after it.
+def can_fall_through(last_bytes: bytes, machine: int) -> bool:
+    """Whether code that ends like this can fall through into whatever lies after it.
 
     A call counts as an end, since compilers put nothing after one that never returns. For other
     machines the answer is always no.

@@ -21,10 +21,10 @@ from linkorder.support.files import map_file
 
 
 def merge_sections(path: Path, prefix: str, name: str) -> None:
-    """Makes the code sections whose names start with `prefix` the start of the section `name`.
+    """Merges the code sections named PREFIX* into the section `name`, which follows them.
 
-    If there is no such section, they become it. The file stays as it is unless they all lie
-    together, just before it. `name` must be no longer than the first one's.
+    It does nothing unless they are adjacent. If there is no section `name`, the merged one gets
+    that name, which must be no longer than theirs.
     """
     elf = ElfFile.open(path)
     codes = elf.code_sections.values()

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from linkorder.elf.file import SHT_REL, SHT_RELA, ElfFile, Section
+from linkorder.elf.file import EM_MIPS, SHT_REL, SHT_RELA, ElfFile, Section
 from linkorder.errors import InputError
 
 SHT_CREL = 0x40000014
 RELOCATION_TYPES = (SHT_REL, SHT_RELA, SHT_CREL)
-EM_MIPS = 8
 
 
 def relocated_symbols(elf: ElfFile, section: Section) -> list[int]:

@@ -15,7 +15,7 @@ _STRIP_OPTIONS = {"s", "strip-all", "discard-all", "znosectionheader", "separate
 _LINK_WORDS = ("-o", "-L", "-l", "-T", "-B", "-Wl,", "-Xlinker", "--script")
 _OTHER_O_OPTIONS = ("-omagic", "-oformat", "-opt-", "-orphan-handling")
 
-REPORT_OPTIONS = (
+SIDE_FILE_OPTIONS = (
     *("Map", "dependency-file", "why-extract", "print-archive-stats", "print-gc-sections"),
     *("print-symbol-counts", "print-symbol-order"),
 )

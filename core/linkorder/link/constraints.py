@@ -11,15 +11,15 @@ from linkorder.program.model import InputSection
 
 class SafeOrder(NamedTuple):
     sections: list[InputSection]
-    """What to ask of the linker. Besides hot code, it has the cold code that has to keep up."""
+    """What to ask of the linker. It includes cold code that a group or a marker brings in."""
     groups: list[list[InputSection]]
     """The runs of several sections that must not be parted."""
 
 
 def make_safe(order: list[InputSection], probe: ProbeLink) -> SafeOrder:
-    boot_code = own_boot_code(probe)
-    if boot_code and any(start == probe.elf.entry for start, _, _ in probe.text_parts):
-        order = [boot_code, *order]
+    entry_code = own_entry_code(probe)
+    if entry_code and any(start == probe.elf.entry for start, _, _ in probe.text_parts):
+        order = [entry_code, *order]
     neighbours = Neighbours(probe.program, probe.elf)
     groups = neighbours.groups_of(order)
     groups = list({group[0]: group for group in groups}.values())
@@ -38,7 +38,7 @@ def make_safe(order: list[InputSection], probe: ProbeLink) -> SafeOrder:
     return SafeOrder(sections, [group for group in movable if len(group) > 1])
 
 
-def own_boot_code(probe: ProbeLink) -> InputSection | None:
+def own_entry_code(probe: ProbeLink) -> InputSection | None:
     """Returns the program's entry code, unless that is the C library's.
 
     Boot loaders jump to the start of `.text`. So if the entry code is there, it has to stay first.

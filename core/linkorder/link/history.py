@@ -136,7 +136,7 @@ def read_link(path: Path) -> LastLink | None:
         return None
     fields["outcome"] = Outcome(**fields["outcome"])
     fields["code"] = CodeDigest(*fields["code"]) if fields["code"] else None
-    fields["variant"] = Variant(*fields.get("variant", ()))
+    fields["variant"] = Variant(*fields["variant"])
     link = LastLink(**fields)
     # In a copy of a build folder, the paths still lead to the binaries of the original.
     return link if os.path.realpath(link.state_folder) == os.path.realpath(path.parent) else None

@@ -14,18 +14,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from linkorder.config import Config, Settings
-from linkorder.elf.file import MAGIC, ElfFile
-from linkorder.errors import ConfigError, LinkOrderError, TrainingError
+from linkorder.elf.file import is_elf
+from linkorder.errors import LinkOrderError, TrainingError
 from linkorder.link.command import LinkCommand
 from linkorder.link.history import LastLink, Outcome, create_state_root, state_folder
 from linkorder.link.lto import without_temporaries
-from linkorder.link.plain import keep_symbols, run_plain
-from linkorder.link.stage import Stage, open_stage
+from linkorder.link.plain import run_plain
+from linkorder.link.staging import Staging, open_staging
 from linkorder.link.stamp import note_training
 from linkorder.link.status import TEMPORARY, code_digest_of
 from linkorder.link.steps import Request, link_for_training, link_in_order
+from linkorder.link.symbols import copy_symbols, link_with_symbols
 from linkorder.support import messages
-from linkorder.support.files import check_not_an_input, has_content, map_file
+from linkorder.support.files import check_not_an_input, has_content
 from linkorder.support.variant import Variant
 
 if TYPE_CHECKING:
@@ -78,10 +79,6 @@ class Link:
         return self.command.output
 
     @cached_property
-    def strips(self) -> bool:
-        return self.command.strips
-
-    @cached_property
     def folder(self) -> Path:
         """For this output's own files."""
         return state_folder(self.state_root, self.output.absolute())
@@ -121,15 +118,15 @@ def run_link(link: Link) -> int:
         return _link_plainly(link, reason)
     try:
         link.folder.mkdir(parents=True, exist_ok=True)
-        with open_stage(link.command) as stage:
-            probe = _train(link, stage) if _is_untrained(link) else None
-            outcome = link_in_order(stage, _request_for(link), probe)
-            _keep_symbols(link, stage.binary)
-            _save_history(link, outcome, stage.binary)
-            stage.publish()
+        with open_staging(link.command) as staging:
+            probe = _train(link, staging) if _is_untrained(link) else None
+            outcome = link_in_order(staging, _request_for(link), probe)
+            copy_symbols(link.command, staging.binary, link.symbols)
+            _save_history(link, outcome, staging.binary)
+            staging.publish()
     except Exception as error:  # Even a bug of ours must not break the build. It is reported.
         return _fall_back(link, error)
-    stage.show_messages()
+    staging.show_messages()
     for warning in outcome.warnings:
         messages.warn(f"{link.target}: {warning}")
     messages.say(f"{link.target}: {outcome.summary()}")
@@ -178,7 +175,7 @@ def _check_still_wanted() -> None:
 def _is_in_use_by_its_training(link: Link) -> bool:
     """Whether a `train` command such as `make check` has come to link the program that it trains.
 
-    That program is up to date. It is only dated 1970, for the time of its training.
+    That program is up to date. It only looks out of date because training dates it 1970.
     """
     if not (_is_untrained(link) and link.output.exists() and link.output.stat().st_mtime_ns == 0):
         return False
@@ -192,7 +189,7 @@ def _reason_not_to_order(link: Link) -> str | None:
         return TEMPORARY
     if link.settings.algorithm == "none":
         return _ALGORITHM_NONE
-    if os.environ.get(PLAIN_VARIABLE):
+    if os.environ.get(PLAIN_VARIABLE, "0") not in ("", "0"):
         return _PLAIN
     if sys.platform in ("darwin", "win32", "cygwin") and not link.cross:
         return _NOT_ELF
@@ -212,7 +209,7 @@ def _reason_not_to_order(link: Link) -> str | None:
             return _TRAINED_LATER
         if link.cross or link.command.is_shared or needs_other_targets(link.settings):
             return _NO_PROFILE_YET
-        if is_inside_workload() or is_being_trained(link.history):  # It would never end.
+        if is_inside_workload() or is_being_trained(link.history):  # It would recurse.
             return _NO_PROFILE_YET
     return None
 
@@ -221,7 +218,7 @@ def _is_untrained(link: Link) -> bool:
     return link.settings.is_trained and not has_content(link.settings.profile[0])
 
 
-def _train(link: Link, stage: Stage) -> "ProbeLink":
+def _train(link: Link, staging: Staging) -> "ProbeLink":
     """Records the target's first profile, on a plain link. Returns that link, to be used again."""
     from linkorder.recorder.training import train
 
@@ -230,16 +227,14 @@ def _train(link: Link, stage: Stage) -> "ProbeLink":
         raise LinkOrderError(
             f"{missing} is missing, and a cross build can't train without an emulator"
         )
-    probe = link_for_training(stage, link.symbols)
-    _keep_symbols(link, stage.binary)
+    probe = link_for_training(staging, link.symbols)
+    copy_symbols(link.command, staging.binary, link.symbols)
     # The program has to run from its real place. It is dated 1970, so that a build which is
     # killed meanwhile links it again.
-    os.utime(stage.binary, (0, 0))
-    stage.publish()
+    os.utime(staging.binary, (0, 0))
+    staging.publish()
     try:
         profile = train(link.history, link.settings)
-    except ConfigError:
-        raise
     except LinkOrderError as error:
         raise TrainingError(f"training failed: {error}") from error
     if link.stamp:
@@ -270,7 +265,7 @@ def _fall_back(link: Link, error: Exception) -> int:
     shutil.rmtree(link.folder / "copies", ignore_errors=True)  # The disk may be full.
     if status := run_plain(link.words, link.output):
         return status
-    if not _is_elf(link.output):
+    if not is_elf(link.output):
         _note_plain_link(link, _NOT_ELF)
         messages.say(f"{link.target}: not ordered: {_NOT_ELF}")
         return 0
@@ -297,41 +292,17 @@ def _note_plain_link(link: Link, reason: str) -> None:
         link.symbols.unlink(missing_ok=True)
         if link.settings.algorithm == "none" and not link.settings.train:
             return
-        if _is_elf(link.output):
-            _keep_symbols(link, link.output)
-            if link.strips and link.settings.train:
-                keep_symbols(link.command, link.symbols)
+        if is_elf(link.output):
+            copy_symbols(link.command, link.output, link.symbols)
+            if link.command.strips and link.settings.train:
+                link_with_symbols(link.command, link.symbols)
     except (LinkOrderError, OSError) as error:
         report = messages.warn if link.settings.train else messages.detail
         report(f"{link.target}: can't note the link for `linkorder train`: {error}")
 
 
-def _keep_symbols(link: Link, binary: Path) -> None:
-    """Copies an unstripped binary to `link.symbols`.
-
-    Its debug information, which may be most of the file, is left as holes that take no space.
-    """
-    if link.strips:
-        return
-    elf = ElfFile.open(binary)
-    debug = [one for one in elf.sections if elf.section_name(one).startswith(".debug_")]
-    link.symbols.unlink(missing_ok=True)
-    if not debug:
-        shutil.copyfile(binary, link.symbols)  # The kernel copies three times faster.
-        return
-    with open(link.symbols, "wb") as copy:
-        for section in sorted(debug, key=lambda section: section.offset):
-            copy.write(elf.view(copy.tell(), section.offset - copy.tell()))
-            copy.seek(section.size, os.SEEK_CUR)
-        copy.write(elf.view(copy.tell(), elf.size - copy.tell()))
-
-
 def _save_history(link: Link, outcome: Outcome, binary: Path) -> None:
-    code = code_digest_of(binary) if _is_elf(binary) else None
+    code = code_digest_of(binary) if is_elf(binary) else None
     replace(link.history, outcome=outcome, code=code).save()
     if outcome.reason not in (_TRAINED_LATER, _NO_PROFILE_YET):
         link.history.note_training(None)  # An earlier failure no longer explains anything.
-
-
-def _is_elf(path: Path) -> bool:
-    return path.is_file() and map_file(path)[: len(MAGIC)] == MAGIC

@@ -43,9 +43,9 @@ def find_markers(binary: ElfFile, sections: list[InputSection]) -> list[Marker]:
     suspects = _find_suspects(binary, sections)
     functions = [suspect for suspect in suspects if not suspect.symbol.is_label]
     markers = [suspect for suspect in suspects if suspect.symbol.is_label]
-    nameless = [one for one in functions if not _is_named_like_border(one.symbol.name)]
-    if len(nameless) > 1:
-        markers += nameless
+    alone = [one for one in functions if not _is_named_like_border(one.symbol.name)]
+    if len(alone) > 1:
+        markers += alone
     for suspect in functions:
         words = _words(suspect.symbol.name)
         is_paired = any(_are_a_pair(suspect, other, sections) for other in functions)

@@ -2,7 +2,8 @@
 
 Compilers make every section stand alone. Assembly code may run off the end of one section into
 the next, or count on the distance between two. So all the sections of an assembled object move
-together, and so does any section that doesn't end in a jump with the one after it.
+together. So does a section that doesn't end in a jump, call or return, with the next section of its
+object; and if both are assembly code, even with the next section of another object.
 """
 
 import re
@@ -11,7 +12,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from linkorder.elf.file import STT_FILE, ElfFile
-from linkorder.elf.instructions import MAX_INSTRUCTION_SIZE, can_run_on
+from linkorder.elf.instructions import MAX_INSTRUCTION_SIZE, can_fall_through
 from linkorder.program.model import InputSection, Program
 from linkorder.program.objects import open_sources
 
@@ -35,10 +36,10 @@ def is_assembled(elf: ElfFile) -> bool:
     return not re.search(_COMPILERS_SECTION, elf.section_names)
 
 
-def ends_open(elf: ElfFile, offset: int, size: int) -> bool:
-    """Whether the code at this file offset can run on past its end."""
+def falls_through(elf: ElfFile, offset: int, size: int) -> bool:
+    """Whether the code at this file offset can fall through past its end."""
     length = min(size, MAX_INSTRUCTION_SIZE)
-    return can_run_on(elf.read(offset + size - length, length), elf.machine)
+    return can_fall_through(elf.read(offset + size - length, length), elf.machine)
 
 
 class Neighbours:
@@ -69,8 +70,8 @@ class Neighbours:
         while pending:
             section = pending.pop()
             index = bisect_left(self._sections, section)
-            tied = [self._sections[index - 1]] if self._runs_into_next(index - 1) else []
-            tied += [self._sections[index + 1]] if self._runs_into_next(index) else []
+            tied = [self._sections[index - 1]] if self._falls_into_next(index - 1) else []
+            tied += [self._sections[index + 1]] if self._falls_into_next(index) else []
             if self._assembled[section.source] and section.source not in sources_seen:
                 sources_seen.add(section.source)
                 tied += self._movable_by_source[section.source]
@@ -78,7 +79,7 @@ class Neighbours:
             group.update(tied)
         return sorted(group)
 
-    def _runs_into_next(self, index: int) -> bool:
+    def _falls_into_next(self, index: int) -> bool:
         if not 0 <= index < len(self._sections) - 1:
             return False
         section, following = self._sections[index : index + 2]
@@ -86,7 +87,7 @@ class Neighbours:
         if output != bisect_left(self._outputs, (following.address + 1,)) - 1:
             return False
         address, offset = self._outputs[output]
-        if not ends_open(self._binary, offset + section.address - address, section.size):
+        if not falls_through(self._binary, offset + section.address - address, section.size):
             return False
         self._examine([section.source, following.source])
         both_assembled = self._assembled[section.source] and self._assembled[following.source]

@@ -8,16 +8,16 @@ from linkorder.config import Settings
 from linkorder.elf.file import ElfFile
 from linkorder.elf.functions import Function, read_defined_symbols
 from linkorder.errors import LinkOrderError
-from linkorder.link.backends import arrange
+from linkorder.link.backends import arrange_for_linker
 from linkorder.link.backends.arrangement import Arrangement
 from linkorder.link.cache.order import cached_order
-from linkorder.link.comparison import check_same_program
-from linkorder.link.constraints import SafeOrder, make_safe, own_boot_code
+from linkorder.link.constraints import SafeOrder, make_safe, own_entry_code
 from linkorder.link.history import Outcome
 from linkorder.link.markers import check_sides
 from linkorder.link.neighbours import is_assembled
 from linkorder.link.probe import ProbeLink
-from linkorder.link.stage import Stage
+from linkorder.link.same_program import check_same_program
+from linkorder.link.staging import Staging
 from linkorder.link.verify import check_groups, check_order
 from linkorder.ordering.evidence import Evidence
 from linkorder.program.model import InputSection, Program
@@ -40,18 +40,18 @@ class OrderedLink(NamedTuple):
 
 
 def link_ordered(
-    stage: Stage, probe: ProbeLink, evidence: Evidence, settings: Settings, folder: Path
+    staging: Staging, probe: ProbeLink, evidence: Evidence, settings: Settings, folder: Path
 ) -> OrderedLink:
-    """Leaves the checked binary on the stage. The files that the link reads go into `folder`."""
+    """Leaves the checked binary in the staging folder, and the link's own files in `folder`."""
     algorithm, clusters = cached_order(evidence.binding, settings, folder)
     wanted = evidence.binding.sections_of(clusters)
     order = make_safe(wanted, probe)
-    arrangement = arrange(order.sections, stage.command, probe, folder)
-    arrangement.recipe.run(stage)
+    arrangement = arrange_for_linker(order.sections, staging.command, probe, folder)
+    arrangement.recipe.run(staging)
 
-    elf = ElfFile.open(stage.binary)
+    elf = ElfFile.open(staging.binary)
     check_same_program(probe.elf, elf)
-    _check_boot_code(probe, elf)
+    _check_entry_code(probe, elf)
     symbols = read_defined_symbols(elf)
     addresses = locate_functions(probe.program, symbols, arrangement.placed)
     check_sides(probe.markers, addresses, symbols)
@@ -62,11 +62,11 @@ def link_ordered(
     return OrderedLink(order, arrangement, elf, symbols, addresses, outcome)
 
 
-def _check_boot_code(probe: ProbeLink, ordered: ElfFile) -> None:
+def _check_entry_code(probe: ProbeLink, ordered: ElfFile) -> None:
     def starts_with_entry(elf: ElfFile) -> bool:
         return any(elf.sections[index].address == elf.entry for index in elf.code_sections)
 
-    if own_boot_code(probe) and starts_with_entry(probe.elf) and not starts_with_entry(ordered):
+    if own_entry_code(probe) and starts_with_entry(probe.elf) and not starts_with_entry(ordered):
         raise LinkOrderError("its entry point would no longer be at the start of its code")
 
 

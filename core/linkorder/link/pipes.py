@@ -13,10 +13,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import IO
 
-from linkorder.link.command import REPORT_OPTIONS, Argument, LinkCommand
+from linkorder.link.command import SIDE_FILE_OPTIONS, Argument, LinkCommand
 
 _DESCRIPTOR_PATH = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/(\d+)")
-_OUTPUT_OPTIONS = {*REPORT_OPTIONS, "o", "output", "MF"}
+_OUTPUT_OPTIONS = {*SIDE_FILE_OPTIONS, "o", "output", "MF"}
 _PIPES_FOLDER = "linkorder-pipes-"
 
 _captured: set[int] = set()

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from linkorder.elf.file import STB_GLOBAL, ElfFile, Section
 from linkorder.elf.functions import read_functions
 from linkorder.errors import LinkOrderError
-from linkorder.link.command import LinkCommand
+from linkorder.link.command import SIDE_FILE_OPTIONS, LinkCommand
 from linkorder.link.lto import Lto
 from linkorder.link.maps import identify_linker, read_input_sections
 from linkorder.link.markers import Marker, find_markers
 from linkorder.link.scripts import UserScripts, read_scripts
-from linkorder.link.stage import Printed, Stage
+from linkorder.link.staging import Printed, Staging
 from linkorder.link.trace import TRACE_OPTIONS, Input, read_inputs
 from linkorder.program.model import InputSection, Program
 from linkorder.program.objects import container_of, is_large_text, is_text, member_of
@@ -56,24 +56,24 @@ class ProbeLink(NamedTuple):
         return is_large_text(section.name) and self.text == ".text" and not self.scripts.for_text
 
 
-def probe_link(stage: Stage) -> ProbeLink:
-    """Links plainly, and leaves that binary on the stage."""
-    link_map = _link_with_map(stage)
-    elf = ElfFile.open(stage.binary)
+def probe_link(staging: Staging) -> ProbeLink:
+    """Links plainly, and leaves that binary in the staging folder."""
+    link_map = _link_with_map(staging)
+    elf = ElfFile.open(staging.binary)
     linker = identify_linker(link_map)
     outputs = {
         code.name: elf.sections[code.number] for code in elf.code_sections.values() if code.size
     }
     if not outputs:
         raise LinkOrderError("it has no code")
-    contents = read_input_sections(link_map, linker, outputs, stage.lto.source_for)
+    contents = read_input_sections(link_map, linker, outputs, staging.lto.source_for)
     text = ".text" if ".text" in contents else max(contents, key=lambda n: _text_size(contents[n]))
-    scripts = read_scripts(stage.command, text)
+    scripts = read_scripts(staging.command, text)
     parts = {text} if scripts.have_sections else {text, *_TEXT_PARTS}
     sections = _classify(contents, parts, scripts)
     markers = find_markers(elf, sections)
-    inputs = read_inputs(stage.printed.stdout)
-    program = _program_of(elf, sections, markers, inputs, stage.lto)
+    inputs = read_inputs(staging.printed.stdout)
+    program = _program_of(elf, sections, markers, inputs, staging.lto)
     _check_complete(program, outputs[text])
     extents = [
         (s.address, s.address + s.size, name) for name, s in outputs.items() if name in parts
@@ -81,28 +81,28 @@ def probe_link(stage: Stage) -> ProbeLink:
     return ProbeLink(
         linker,
         program,
-        stage.binary,
+        staging.binary,
         elf,
         text,
         sorted(extents),
         markers,
         scripts,
-        stage.lto,
+        staging.lto,
         inputs,
-        stage.printed,
-        stage.command.is_shared,
+        staging.printed,
+        staging.command.is_shared,
     )
 
 
-def _link_with_map(stage: Stage) -> Bytes:
+def _link_with_map(staging: Staging) -> Bytes:
     """Returns the map."""
-    command = stage.command.with_symbols().without("Map", "dependency-file", flags=_PRINTS_MAP)
+    command = staging.command.with_symbols().without(*SIDE_FILE_OPTIONS, flags=_PRINTS_MAP)
     command = command.with_options("--no-demangle", *TRACE_OPTIONS, "--verbose")
 
     def link(variant: LinkCommand) -> None:
-        stage.run(variant, "the link failed with a map", LANGUAGE="C")  # GNU ld translates maps.
+        staging.run(variant, "the link failed with a map", LANGUAGE="C")  # GNU ld translates maps.
 
-    path = stage.scratch / "probe.map"
+    path = staging.scratch / "probe.map"
     try:
         link(command.with_options(f"-Map={path}"))
     except LinkOrderError:
@@ -111,9 +111,9 @@ def _link_with_map(stage: Stage) -> Bytes:
         # mold 1 crashes on the map of a link that has `--defsym=ALIAS=FUNCTION`. The code
         # lies at the same addresses without the aliases, so that link's map will do.
         link(_without_aliases(command).with_options(f"-Map={path}"))
-        mapped = ElfFile.open(stage.binary).code_sections
+        mapped = ElfFile.open(staging.binary).code_sections
         link(command)
-        if ElfFile.open(stage.binary).code_sections != mapped:
+        if ElfFile.open(staging.binary).code_sections != mapped:
             raise
     link_map = map_file(path)
     path.unlink()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkorder.link.command import LinkCommand
-from linkorder.link.stage import Stage
+from linkorder.link.staging import Staging
 from linkorder.support.files import write_atomically
 
 ANY_SIZE = -1
@@ -26,7 +26,7 @@ class NewName(NamedTuple):
 
     section: str = ""
     symbol: str = ""
-    """The name of the section's own symbol, which is normally nameless."""
+    """The name of the section's own symbol, which is normally alone."""
 
 
 class Copy(NamedTuple):
@@ -67,20 +67,20 @@ class Recipe(NamedTuple):
     def with_options(self, *options: str) -> "Recipe":
         return self._replace(command=self.command.with_options(*options))
 
-    def run(self, stage: Stage, *, stripped: bool = False) -> None:
-        """Links to the stage. Options that strip the binary count only if `stripped` is true."""
-        stage.lto.use_copies({copy.original: copy.path for copy in self.copies})
-        stage.run(
+    def run(self, staging: Staging, *, stripped: bool = False) -> None:
+        """Links to the staging folder. Options that strip count only if `stripped` is true."""
+        staging.lto.use_copies({copy.original: copy.path for copy in self.copies})
+        staging.run(
             self.command if stripped else self.command.with_symbols(), "the ordered link failed"
         )
         if self.joins:
-            self._join_sections(stage, self.command.separate_debug_file if stripped else None)
+            self._join_sections(staging, self.command.separate_debug_file if stripped else None)
 
-    def _join_sections(self, stage: Stage, debug_file: Path | None) -> None:
+    def _join_sections(self, staging: Staging, debug_file: Path | None) -> None:
         from linkorder.elf.merge_sections import merge_sections, update_debug_link
 
         for prefix, name in self.joins.items():
-            merge_sections(stage.binary, prefix, name)
+            merge_sections(staging.binary, prefix, name)
             if debug_file:  # Debuggers get addresses wrong unless both have the same sections.
                 merge_sections(debug_file, prefix, name)
-                update_debug_link(stage.binary, debug_file)
+                update_debug_link(staging.binary, debug_file)

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from linkorder.config import Settings, load_config
 from linkorder.errors import LinkOrderError
-from linkorder.link.command import REPORT_OPTIONS, LinkCommand
+from linkorder.link.command import SIDE_FILE_OPTIONS, LinkCommand
 from linkorder.link.constraints import make_safe
 from linkorder.link.history import LastLink, Outcome
 from linkorder.link.launcher import profile_files
 from linkorder.link.ordered import link_ordered
 from linkorder.link.pipes import reads_pipes
 from linkorder.link.probe import ProbeLink, probe_link
-from linkorder.link.stage import Stage, open_stage
+from linkorder.link.staging import Staging, open_staging
 from linkorder.ordering.evidence import Evidence, gather_evidence
 from linkorder.program.model import InputSection
 
@@ -22,10 +22,10 @@ from linkorder.program.model import InputSection
 def replay_probe(link: LastLink, output: Path) -> ProbeLink:
     """Links plainly, with symbols, to `output`. Objects that LTO generates are kept beside it."""
     output = output.absolute()
-    with _stage_for(link, output) as stage:
-        probe = probe_link(stage)
-        stage.publish()
-        if generated := stage.lto.objects():
+    with _staging_for(link, output) as staging:
+        probe = probe_link(staging)
+        staging.publish()
+        if generated := staging.lto.objects():
             kept = output.with_name(f"{output.name}.lto")
             kept.mkdir(exist_ok=True)
             moved = {path: str(kept / os.path.basename(path)) for path in generated}
@@ -53,26 +53,26 @@ def safe_order(link: LastLink, probe: ProbeLink, order: list[InputSection]) -> l
 def replay_link(link: LastLink, settings: Settings, output: Path) -> Outcome:
     """Links to `output`, with symbols. Raises if the order can't be applied."""
     outcome = Outcome(reason="it was linked plainly")
-    with _stage_for(link, output.absolute()) as stage:
-        probe = probe_link(stage)
+    with _staging_for(link, output.absolute()) as staging:
+        probe = probe_link(staging)
         if settings.algorithm != "none":
             evidence = evidence_of(link, probe, settings)
             outcome = link_ordered(
-                stage, probe, evidence, settings, stage.scratch / "order"
+                staging, probe, evidence, settings, staging.scratch / "order"
             ).outcome
-        stage.publish()
+        staging.publish()
     return outcome
 
 
 @contextmanager
-def _stage_for(link: LastLink, output: Path) -> Iterator[Stage]:
-    command = LinkCommand(tuple(link.command)).without(*REPORT_OPTIONS)
+def _staging_for(link: LastLink, output: Path) -> Iterator[Staging]:
+    command = LinkCommand(tuple(link.command)).without(*SIDE_FILE_OPTIONS)
     if reads_pipes(command):
         raise LinkOrderError("it read a pipe or standard input, whose content wasn't kept")
     output.parent.mkdir(parents=True, exist_ok=True)
-    with _working_in(link.folder), open_stage(command.with_output(output)) as stage:
-        stage.lto.keep_objects()
-        yield stage
+    with _working_in(link.folder), open_staging(command.with_output(output)) as staging:
+        staging.lto.keep_objects()
+        yield staging
 
 
 @contextmanager

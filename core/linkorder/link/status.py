@@ -14,6 +14,7 @@ from pathlib import Path
 
 from linkorder.config import Config, Settings, load_config
 from linkorder.elf.file import (
+    PF_X,
     PT_LOAD,
     SHF_ALLOC,
     SHF_EXECINSTR,
@@ -33,8 +34,6 @@ REPLACED = (
     "its code isn't what linkorder last linked, so it was linked without linkorder or changed "
     "since; `linkorder build` restores the order"
 )
-
-_PF_X = 1
 
 
 def status_of(link: LastLink) -> Outcome:
@@ -95,7 +94,7 @@ def code_digest_of(binary: Path) -> CodeDigest:
     ]
     if not elf.sections:
         # Segments are the second choice, since they may also hold the RPATH and the ELF header.
-        parts = [one for one in elf.segments if one.type == PT_LOAD and one.flags & _PF_X]
+        parts = [one for one in elf.segments if one.type == PT_LOAD and one.flags & PF_X]
     ranges, checksum = [], 0
     for part in parts:
         size = part.size if isinstance(part, Section) else part.file_size

@@ -31,7 +31,7 @@ def check_order(
     misplaced = set(checked) - placed - arrangement.uncertain
     if len(misplaced) > MAX_MISPLACED_SHARE * len(checked) or len(placed) < min(len(checked), 2):
         raise LinkOrderError(
-            f"the order had no full effect: {probe.linker} put {len(checked) - len(placed):,} "
+            f"{probe.linker} didn't follow the order: it put {len(checked) - len(placed):,} "
             f"of {count(len(checked), 'section')} elsewhere"
         )
     return placed
@@ -48,8 +48,8 @@ def check_groups(groups: list[list[InputSection]], program: Program, addresses: 
                 continue
             if following.get(addresses.get(before[0], 0)) != addresses.get(after[0]):
                 raise LinkOrderError(
-                    f"the order would part {before[0].name} from {after[0].name}, "
-                    "which it may run on into"
+                    f"the order would separate {before[0].name} from {after[0].name}, "
+                    "which it may fall through into"
                 )
 
 

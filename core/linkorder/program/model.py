@@ -53,7 +53,7 @@ class Program:
         return sorted(functions[first:last], key=lambda f: (f.address, not f.binding, f.name))
 
     def is_named_after_function(self, section: InputSection) -> bool:
-        """If so, only sections that hold a function of the same name share this one's name."""
+        """Whether it is called like `.text.NAME`, for a function NAME in it."""
         names = (function.name.removesuffix(".cold") for function in self.functions_in(section))
         return any(section.name.endswith(f".{name}") for name in names)
 

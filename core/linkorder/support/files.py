@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -46,6 +47,15 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove(*paths: Path) -> None:
+    """Deletes these files and folders, if they exist."""
+    for path in paths:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def encode(text: str) -> bytes:

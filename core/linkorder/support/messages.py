@@ -24,7 +24,7 @@ def warn(message: str) -> None:
 
 
 def is_verbose() -> bool:
-    return bool(os.environ.get(VERBOSE_VARIABLE))
+    return os.environ.get(VERBOSE_VARIABLE, "") not in ("", "0")
 
 
 def detail(message: str) -> None:

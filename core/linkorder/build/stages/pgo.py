@@ -11,11 +11,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from linkorder.build.flags import Flags, StageFlags
-from linkorder.build.stages.stage import MeasuringStage, digest_of, files_in, remove, run_training
+from linkorder.build.stages.stage import MeasuringStage, digest_of, files_in, run_training
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
 from linkorder.recorder.workload import Runner
 from linkorder.support import messages
+from linkorder.support.files import remove
 
 _PROFILING_FLAGS = (
     "-fprofile-use",

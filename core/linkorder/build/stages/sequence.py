@@ -23,13 +23,14 @@ from linkorder.build.flags import (
 from linkorder.build.stages.blocks import Blocks
 from linkorder.build.stages.lto import Lto
 from linkorder.build.stages.pgo import Pgo
-from linkorder.build.stages.stage import Build, MeasuringStage, Stage, digest_of, remove
+from linkorder.build.stages.stage import Build, MeasuringStage, Stage, digest_of
 from linkorder.errors import ConfigError, LinkOrderError, TrainingError
 from linkorder.link.history import read_history
 from linkorder.link.launcher import RETRAIN_VARIABLE, TRAIN_LATER_VARIABLE
 from linkorder.link.status import TEMPORARY, status_of
 from linkorder.recorder.permission import TRAINING_IS_OFF, is_training_allowed
 from linkorder.support import messages
+from linkorder.support.files import remove
 
 STAGES: tuple[type[Stage], ...] = (Pgo, Lto, Blocks)
 """In the order in which they run. Each works on the code that those before it produce."""
@@ -136,7 +137,7 @@ class _Sequence:
         last = self._last.get(stage.setting)
         if self._retrain or not last:
             return True
-        # A result for the whole project is better than a new one for a part of it.
+        # Under `--target`, keep the whole project's result even if its inputs have changed.
         return not self._build.project.is_partial and last.inputs != _inputs_digest(stage, earlier)
 
     def _run_stage(self, stage: Stage, earlier: Flags, running: ExitStack) -> StageFlags:

@@ -1,7 +1,6 @@
 """What a stage implements, and the build that it works on."""
 
 import hashlib
-import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -14,7 +13,7 @@ from linkorder.build.adapter import Adapter, Project, Toolchain
 from linkorder.build.compilers import Compiler, linker_choice
 from linkorder.build.flags import Flags, StageFlags, stages_folder, temporary_flags
 from linkorder.config import Config, Settings
-from linkorder.errors import ConfigError, LinkOrderError, TrainingError
+from linkorder.errors import LinkOrderError, TrainingError
 from linkorder.link.history import LastLink, read_history
 from linkorder.link.launcher import TEMPORARY_VARIABLE
 from linkorder.link.status import linked_targets
@@ -93,7 +92,7 @@ class Stage(ABC):
 
 
 class MeasuringStage(Stage):
-    """A stage that builds the targets in a special way, and runs their `train` commands."""
+    """A stage that builds the targets with temporary flags, and runs their `train` commands."""
 
     def check(self) -> None:
         if self.build.toolchain.cross:
@@ -142,8 +141,6 @@ class MeasuringStage(Stage):
 def run_training(runner: Runner) -> None:
     try:
         runner.run()
-    except ConfigError:
-        raise
     except LinkOrderError as error:
         raise TrainingError(f"training failed: {error}") from error
 
@@ -159,10 +156,3 @@ def digest_of(path: Path) -> str:
 def files_in(path: Path) -> list[Path]:
     """The files under a folder, or the file itself."""
     return [path] if path.is_file() else sorted(filter(Path.is_file, path.rglob("*")))
-
-
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -1,7 +1,8 @@
 """One back end for each linker, which turns an order into a recipe that this linker follows.
 
-To add a linker, write a module with an `arrange` function like those here, list it below, and
-describe its map in `link/maps.py`.
+A back end's `arrange(order, recipe, probe, folder)` gets the input sections in their order, and a
+recipe with the build's own command. It returns an `Arrangement`, and writes its files in `folder`.
+Its key in `_MODULES` is the name that `link/maps.py` gives the linker.
 """
 
 import shutil
@@ -21,10 +22,10 @@ if TYPE_CHECKING:  # A relink imports this package only for the copies.
 _MODULES = {"lld": "lld", "GNU ld": "gnu_ld", "gold": "gold", "mold": "mold"}
 
 
-def arrange(
+def arrange_for_linker(
     order: list["InputSection"], command: "LinkCommand", probe: "ProbeLink", folder: Path
 ) -> "Arrangement":
-    """The back end writes its files into `folder`."""
+    """Calls the back end of the linker that the probe link ran."""
     if not order:
         raise LinkOrderError("the algorithm found no code that can move")
     shutil.rmtree(folder / "copies", ignore_errors=True)

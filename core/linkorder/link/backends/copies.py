@@ -120,7 +120,7 @@ def _keys_by_container(
 ) -> dict[str, dict[InputSection, SectionKey]]:
     """The sections' keys, by the file that holds them. Sections of deleted objects are left out.
 
-    A key says no more than it has to, so that it still finds its section after most edits.
+    A key has a size or a function only where the name is ambiguous, so it outlasts most edits.
     """
     by_source: dict[str, list[InputSection]] = {}
     for section in sections:

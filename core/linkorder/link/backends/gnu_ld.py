@@ -31,9 +31,9 @@ def arrange(
     text = built_in_script(probe.printed.stdout)
     script = parse_script(text, ".text", None, "", []) if text else None
     if not script or not script.pool:
-        raise LinkOrderError("GNU ld's script isn't named in the link command")
-    # There can be only one default script. The user's just inserts sections, or GNU ld wouldn't
-    # have used its own, so it does the same when it is given with `-T`.
+        raise LinkOrderError("GNU ld used a script that the command doesn't name; pass it with -T")
+    # Our script takes the place of the user's `-dT` script. That one has only INSERT commands, or
+    # GNU ld wouldn't have used its own script, and INSERT commands work with `-T` too.
     inserts = [
         name for option in _DEFAULT_SCRIPT_OPTIONS for name in recipe.command.values_of(option)
     ]
@@ -54,8 +54,8 @@ def arrange_in_script(
     """Adds a statement for each section to `script`. `pattern_for` selects an object in one."""
     program = probe.program
     ambiguous = ambiguous_sections(order, program)
-    nameless = _needing_new_names(ambiguous, probe)
-    renaming = rename_uniquely(recipe, order, nameless, probe, folder)
+    needs_new_name = _needing_new_names(ambiguous, probe)
+    renaming = rename_uniquely(recipe, order, needs_new_name, probe, folder)
     copies = {copy.original: copy.path for copy in renaming.recipe.copies}
 
     statements = {section: f"*({literal(section.name)})" for section in order}
@@ -64,7 +64,9 @@ def arrange_in_script(
         if container:  # Otherwise the link compiles it, to a file whose name is new each time.
             source = copies.get(container, container) + section.source.removeprefix(container)
             statements[section] = f"{pattern_for(source)}({literal(section.name)})"
-        if (section in nameless or not container) and not program.is_named_after_function(section):
+        if (section in needs_new_name or not container) and not program.is_named_after_function(
+            section
+        ):
             statements[section] = ""  # It would take unrelated code along.
     statements |= dict.fromkeys(filter(probe.moves_to_text, order), "")
     statements |= {section: f"*({new.section})" for section, new in renaming.names.items()}
@@ -77,14 +79,14 @@ def arrange_in_script(
 def rename_uniquely(
     recipe: Recipe,
     order: list[InputSection],
-    nameless: set[InputSection],
+    needs_new_name: set[InputSection],
     probe: ProbeLink,
     folder: Path,
 ) -> Renaming:
-    """Gives new names to the `nameless` sections, and to those that move into `.text`."""
+    """Renames the sections in `needs_new_name`, and those that move into `.text`."""
     names = {}
     for number, section in enumerate(order):
-        if section in nameless or probe.moves_to_text(section):
+        if section in needs_new_name or probe.moves_to_text(section):
             output = probe.output_section_of(section)
             prefix = output if output.startswith(".text") else ".text"
             names[section] = NewName(f"{prefix}.linkorder.{number}")

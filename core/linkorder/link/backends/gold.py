@@ -10,7 +10,7 @@ from linkorder.program.model import InputSection
 from linkorder.program.patterns import ambiguous_sections, literal
 
 _THE_REST = ".text*\n.gnu.linkonce.t.*\n"
-"""Sections that no line matches would come first."""
+"""Ends the ordering file, because gold would put the sections that it doesn't list first."""
 
 
 def arrange(

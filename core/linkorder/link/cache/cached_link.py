@@ -8,11 +8,11 @@ from linkorder import __version__
 from linkorder.config import Settings
 from linkorder.link.cache.fingerprint import Fingerprint, digest
 from linkorder.link.cache.inputs import InputFile
-from linkorder.link.cache.stamps import Stamp
+from linkorder.link.cache.signatures import Signature
 from linkorder.link.command import LinkCommand
 from linkorder.link.history import Outcome
 from linkorder.link.recipe import Copy, NewName, Recipe, SectionKey
-from linkorder.link.stage import Stage
+from linkorder.link.staging import Staging
 from linkorder.link.trace import Input
 from linkorder.support.files import encode
 from linkorder.support.state import read_state, write_state
@@ -31,15 +31,15 @@ class CachedLink:
     """What the probe link read, in its order."""
     linker_identity: list[str]
     """For GNU ld, whose built-in script is part of the recipe."""
-    watched: dict[str, Stamp]
+    watched: dict[str, Signature]
     """Files that must not change, appear or disappear."""
     inputs: dict[str, InputFile]
     """Files that may change, if their profiled code keeps its shape."""
-    copies: dict[str, Stamp]
+    copies: dict[str, Signature]
     """Our copies of inputs, which are written again if they change."""
 
     base_names: str | None
-    """For the `Watchlist`."""
+    """The base names of the symbols that the order depends on, joined by NULs. None means all."""
     selected_names: list[str]
     """The names by which the order selects sections that aren't named after their function."""
     harmless_symbols: list[str]
@@ -80,9 +80,9 @@ def forget_link(folder: Path) -> None:
     (folder / _FILE).unlink(missing_ok=True)
 
 
-def cache_key(stage: Stage, settings: Settings, profiles: list[Path]) -> str:
+def cache_key(staging: Staging, settings: Settings, profiles: list[Path]) -> str:
     """A digest of everything that a link is asked, other than the content of its inputs."""
     # The driver's answer names the staging folder, which has a number if another is in use.
-    linker_command = "\0".join(stage.linker_command.words).replace(stage.binary.parent.name, "")
-    identity = repr((settings, stage.command.words, linker_command, os.getcwd()))
+    linker_command = "\0".join(staging.linker_command.words).replace(staging.binary.parent.name, "")
+    identity = repr((settings, staging.command.words, linker_command, os.getcwd()))
     return digest([encode(identity), *(path.read_bytes() for path in profiles)])

@@ -23,7 +23,7 @@ class Watchlist:
         """The watched symbols, data included, sorted by address."""
         if self._names is None:
             return sorted(read_defined_symbols(elf), key=attrgetter("address"))
-        # Every relink waits for this. With NULs for the dots, a name ends where its base name does.
+        # This has to be quick. Turning the dots into NULs cuts each name off after its base name.
         names, watched = elf.symbol_names.replace(b".", b"\0"), self._names
         symbols = [
             symbol

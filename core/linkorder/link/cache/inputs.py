@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkorder.elf.archive import THIN_MAGIC, Member, is_archive, read_members
-from linkorder.link.cache.stamps import Stamp, stamps_of
+from linkorder.link.cache.signatures import Signature, signatures_of
 from linkorder.support.files import map_file
 
 
 class InputFile(NamedTuple):
-    stamps: dict[str, Stamp]
+    signatures: dict[str, Signature]
     """Of the file and, if it is a thin archive, of its members."""
     checksums: list[int]
     """Of each member of an archive, so that only the changed ones have to be examined."""
@@ -20,19 +20,22 @@ class InputFile(NamedTuple):
 
     @classmethod
     def of(cls, path: str, shapes: str) -> "InputFile":
-        """The stamps are taken first, so that a change made meanwhile shows the next time."""
-        stamps = stamps_of([path])
+        """The signatures are taken first, so that a change made meanwhile shows the next time."""
+        signatures = signatures_of([path])
         if path.endswith(".o"):  # Thousands of these would be slow to open.
-            return cls(stamps, [], shapes)
+            return cls(signatures, [], shapes)
         data = map_file(Path(path))
         if data[: len(THIN_MAGIC)] == THIN_MAGIC:
-            stamps |= stamps_of(member.file for member in read_members(Path(path), data))
+            signatures |= signatures_of(member.file for member in read_members(Path(path), data))
         checksums = list(map(_checksum, read_members(Path(path), data))) if is_archive(data) else []
-        return cls(stamps, checksums, shapes)
+        return cls(signatures, checksums, shapes)
 
 
 def changed_members(path: str, old: InputFile, new: InputFile) -> Iterator[list[Member]]:
-    """Gives the members of each name of which one has changed. A loose object is its own member."""
+    """Groups the members by name, and yields each group that has a changed member.
+
+    A loose object counts as its own only member.
+    """
     data = map_file(Path(path))
     if not is_archive(data):
         yield [Member("", data, 0, len(data))]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from linkorder import __version__
+from linkorder.algorithms import BUILT_IN
 from linkorder.algorithms.problem import Clusters
 from linkorder.config import Settings
 from linkorder.link.cache.fingerprint import digest
@@ -15,7 +16,8 @@ ORDER_FILE = "order.json"
 
 def cached_order(binding: Binding, settings: Settings, folder: Path) -> tuple[str, Clusters]:
     """Returns what `compute_order` does."""
-    if len(binding.nodes) < MANY_NODES:
+    # A plug-in's code may change without our knowing.
+    if len(binding.nodes) < MANY_NODES or settings.algorithm not in BUILT_IN:
         return compute_order(binding, settings.algorithm, settings.options)
     import pickle  # Only to digest the problem: nothing is ever unpickled.
 

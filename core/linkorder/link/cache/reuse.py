@@ -9,11 +9,11 @@ from linkorder.errors import LinkOrderError
 from linkorder.link.cache.cached_link import CachedLink
 from linkorder.link.cache.fingerprint import Watchlist
 from linkorder.link.cache.inputs import InputFile, changed_members
-from linkorder.link.cache.stamps import changed_files, changed_since, stamps_of
+from linkorder.link.cache.signatures import changed_files, changed_since, signatures_of
 from linkorder.link.history import Outcome
 from linkorder.link.markers import labels_and_empty_functions
 from linkorder.link.recipe import Copy, Recipe
-from linkorder.link.stage import Stage
+from linkorder.link.staging import Staging
 from linkorder.link.trace import TRACE_OPTIONS, Input, gnu_ld_identity, read_inputs
 from linkorder.program.placement import count_pages
 from linkorder.support import messages
@@ -23,8 +23,8 @@ class OutOfDate(LinkOrderError):
     """A clean build might differ from the cached link. The message says why."""
 
 
-def reuse_link(stage: Stage, folder: Path, key: str) -> tuple[Recipe, Outcome] | None:
-    """Leaves the ordered binary on the stage; or returns None if a full link is needed."""
+def reuse_link(staging: Staging, folder: Path, key: str) -> tuple[Recipe, Outcome] | None:
+    """Leaves the ordered binary in the staging folder; or returns None if a full link is needed."""
     cached = CachedLink.load(folder)
     if cached is None:
         messages.detail("there is no cached link")
@@ -32,17 +32,17 @@ def reuse_link(stage: Stage, folder: Path, key: str) -> tuple[Recipe, Outcome] |
     try:
         if cached.key != key:
             raise OutOfDate("the command, the toolchain, the settings or the profile has changed")
-        renewed = _relink(stage, cached)
+        renewed = _relink(staging, cached)
     except (LinkOrderError, FileNotFoundError) as reason:  # The full link explains real errors.
         messages.detail(f"the cached link is rejected: {reason}")
-        stage.links_in_place = False
+        staging.links_in_place = False
         return None
     if renewed != cached:
         renewed.save(folder)
     return renewed.recipe, renewed.outcome
 
 
-def _relink(stage: Stage, cached: CachedLink) -> CachedLink:
+def _relink(staging: Staging, cached: CachedLink) -> CachedLink:
     """Returns the cached link, brought up to date."""
     for path in changed_files(cached.watched):
         raise OutOfDate(f"{path} has changed")
@@ -50,23 +50,23 @@ def _relink(stage: Stage, cached: CachedLink) -> CachedLink:
     changed = {
         path: InputFile.of(path, old.shapes)
         for path, old in cached.inputs.items()
-        if changed_files(old.stamps)
+        if changed_files(old.signatures)
     }
     examined = _examine_inputs(changed, cached, watchlist) if changed else set()
     recipe = _renew_copies(cached, set(changed))
-    copies = stamps_of(path for copy in recipe.copies for path in copy.files.values())
+    copies = signatures_of(path for copy in recipe.copies for path in copy.files.values())
 
-    stage.links_in_place = cached.links_in_place
+    staging.links_in_place = cached.links_in_place
     traced = recipe.with_options(*TRACE_OPTIONS, *["--verbose"] * bool(cached.linker_identity))
-    traced.run(stage)
-    _check_trace(stage.printed.stdout, cached, recipe)
-    stage.printed = stage.printed._replace(stdout=b"")  # The cached link printed nothing else.
+    traced.run(staging)
+    _check_trace(staging.printed.stdout, cached, recipe)
+    staging.printed = staging.printed._replace(stdout=b"")  # The cached link printed nothing else.
     inputs = cached.inputs | changed
-    stamps = stamps_of(path for file in inputs.values() for path in file.stamps)
-    for path in changed_since(stamps, stage.started):
+    signatures = signatures_of(path for file in inputs.values() for path in file.signatures)
+    for path in changed_since(signatures, staging.started):
         raise OutOfDate(f"{path} changed during the link")
 
-    elf = ElfFile.open(stage.binary)
+    elf = ElfFile.open(staging.binary)
     harmless = sorted({symbol.name for symbol in labels_and_empty_functions(elf)})
     for name in set(harmless) - examined - set(cached.harmless_symbols):
         raise OutOfDate(f"{name} is new, and may mark a range of code")
@@ -77,7 +77,7 @@ def _relink(stage: Stage, cached: CachedLink) -> CachedLink:
     return replace(
         cached,
         recipe=recipe,
-        links_in_place=stage.links_in_place,
+        links_in_place=staging.links_in_place,
         outcome=replace(cached.outcome, pages_after=pages),
         inputs=inputs,
         copies=copies,

@@ -5,18 +5,19 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from linkorder.algorithms import BUILT_IN
 from linkorder.config import Settings
 from linkorder.elf.functions import Function
 from linkorder.link.cache.cached_link import CachedLink
 from linkorder.link.cache.fingerprint import Fingerprint, Watchlist
 from linkorder.link.cache.inputs import InputFile
 from linkorder.link.cache.shapes import ExpectedShapes, Shape, dump_shapes
-from linkorder.link.cache.stamps import changed_since, stamps_of
-from linkorder.link.constraints import own_boot_code
+from linkorder.link.cache.signatures import changed_since, signatures_of
+from linkorder.link.constraints import own_entry_code
 from linkorder.link.markers import labels_and_empty_functions
 from linkorder.link.ordered import OrderedLink
 from linkorder.link.probe import ProbeLink
-from linkorder.link.stage import Stage
+from linkorder.link.staging import Staging
 from linkorder.link.trace import failed_searches, gnu_ld_identity
 from linkorder.ordering.binding import Binding
 from linkorder.ordering.compute import uses_size_classes
@@ -30,7 +31,7 @@ _LINKERS_OWN_CODE = ("<", "linker stubs")
 
 
 def save_link(
-    stage: Stage,
+    staging: Staging,
     probe: ProbeLink,
     evidence: Evidence,
     link: OrderedLink,
@@ -38,7 +39,7 @@ def save_link(
     folder: Path,
     key: str,
 ) -> None:
-    if obstacle := _obstacle(stage, probe):
+    if obstacle := _obstacle(staging, probe, settings):
         messages.detail(f"the link isn't cached, because {obstacle}")
         return
     binding, recipe = evidence.binding, link.arrangement.recipe
@@ -47,13 +48,15 @@ def save_link(
     shapes = _expected_shapes(binding, link, base_names, by_class)
     files = dict.fromkeys(file for file, _ in probe.inputs)
     inputs = {file: InputFile.of(file, dump_shapes(shapes.get(file, {}))) for file in files}
-    stamps = {path: stamp for file in inputs.values() for path, stamp in file.stamps.items()}
-    watched = stamps_of([*probe.scripts.files, *_rival_libraries(stage, probe, link)])
-    if changed := changed_since(stamps | watched, stage.started):
+    signatures = {
+        path: signature for file in inputs.values() for path, signature in file.signatures.items()
+    }
+    watched = signatures_of([*probe.scripts.files, *_rival_libraries(staging, probe, link)])
+    if changed := changed_since(signatures | watched, staging.started):
         messages.detail(f"the link isn't cached, because {changed[0]} changed while it ran")
         return
     if evidence.source == SECTIONS:  # Every object holds a part of the profile.
-        watched |= stamps
+        watched |= signatures
 
     joined_names = None if base_names is None else "\0".join(sorted(base_names))
     symbols = Watchlist(joined_names).symbols_in(link.elf)
@@ -62,13 +65,13 @@ def save_link(
     CachedLink(
         key=key,
         recipe=recipe,
-        links_in_place=stage.links_in_place,
+        links_in_place=staging.links_in_place,
         outcome=link.outcome,
         trace=probe.inputs,
         linker_identity=gnu_ld_identity(probe.printed.stdout),
-        watched=watched | stamps_of(recipe.written),
+        watched=watched | signatures_of(recipe.written),
         inputs=inputs,
-        copies=stamps_of(path for copy in recipe.copies for path in copy.files.values()),
+        copies=signatures_of(path for copy in recipe.copies for path in copy.files.values()),
         base_names=joined_names,
         selected_names=[
             section.name
@@ -83,14 +86,16 @@ def save_link(
     ).save(folder)
 
 
-def _obstacle(stage: Stage, probe: ProbeLink) -> str | None:
+def _obstacle(staging: Staging, probe: ProbeLink, settings: Settings) -> str | None:
     """Why the checks of a relink couldn't vouch for this link."""
     sources = (s for s in probe.program.sources if not s.startswith(_LINKERS_OWN_CODE))
     if probe.lto.objects() or not all(map(container_of, sources)):
-        return "it generates code, which only a probe link can show"
-    if probe.markers or own_boot_code(probe):
+        return "it uses LTO or compiles sources"
+    if probe.markers or own_entry_code(probe):
         return "only a probe link shows where its markers or its entry code have to be"
-    if stage.printed.stdout:
+    if settings.algorithm not in BUILT_IN:
+        return "its algorithm is a plug-in, whose code may change at any time"
+    if staging.printed.stdout:
         return "what it prints would be mixed with the linker's trace"
     return None
 
@@ -146,7 +151,7 @@ def _needing_exact_sizes(symbols: list[Function], binding: Binding, by_class: bo
     return [number for number, symbol in enumerate(symbols) if base_name(symbol.name) in exact]
 
 
-def _rival_libraries(stage: Stage, probe: ProbeLink, link: OrderedLink) -> Iterator[str]:
+def _rival_libraries(staging: Staging, probe: ProbeLink, link: OrderedLink) -> Iterator[str]:
     """The paths where a library could appear that a search would prefer to one that we copied.
 
     The trace can't show such a library, since the folder of our copy is searched first.
@@ -154,10 +159,10 @@ def _rival_libraries(stage: Stage, probe: ProbeLink, link: OrderedLink) -> Itera
     searched = link.arrangement.recipe.searched
     if not searched:
         return
-    sysroot = "".join(stage.linker_command.values_of("sysroot")[-1:])
+    sysroot = "".join(staging.linker_command.values_of("sysroot")[-1:])
     folders = [
         re.sub(r"^(?:=|\$SYSROOT)", lambda _: sysroot, f)
-        for f in stage.linker_command.search_folders
+        for f in staging.linker_command.search_folders
     ]
     folders += map(os.path.dirname, failed_searches(b"".join(probe.printed)))
     for library in searched:

@@ -12,7 +12,7 @@ from linkorder.elf.file import ElfFile
 from linkorder.elf.functions import Function
 from linkorder.link.cache.fingerprint import Watchlist
 from linkorder.link.markers import suspects_in
-from linkorder.link.neighbours import ends_open, is_assembled
+from linkorder.link.neighbours import falls_through, is_assembled
 from linkorder.support.sizes import size_class
 
 
@@ -92,15 +92,15 @@ def find_change(
                 return f"its section {name} is new or has changed"
             this_and_previous = sections[max(position - 1, 0) : position + 1]
             if (shape in wanted or could_be_hot) and any(
-                ends_open(elf, code.offset, code.size) for code in this_and_previous
+                falls_through(elf, code.offset, code.size) for code in this_and_previous
             ):
                 return f"its section {name} may depend on its neighbours"
         if (
             sections
-            and ends_open(elf, sections[-1].offset, sections[-1].size)
+            and falls_through(elf, sections[-1].offset, sections[-1].size)
             and is_assembled(elf)
         ):
-            return "its code may run on into the next object"
+            return "its code may fall through into the next object"
     if missing := wanted - found:
         return f"its section {min(missing).name} is gone or has changed"
     return None

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterable
 
-Stamp = list[int]
+Signature = list[int]
 """A file's change time, modification time, size and inode. Empty if there is no such file.
 
 No program can set a file's change time, so a file that was replaced or dated back shows too.
 """
 
 
-def stamp_of(path: str) -> Stamp:
+def signature_of(path: str) -> Signature:
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
@@ -18,14 +18,14 @@ def stamp_of(path: str) -> Stamp:
     return [status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino]
 
 
-def stamps_of(paths: Iterable[str]) -> dict[str, Stamp]:
-    return {path: stamp_of(path) for path in paths}
+def signatures_of(paths: Iterable[str]) -> dict[str, Signature]:
+    return {path: signature_of(path) for path in paths}
 
 
-def changed_files(stamps: dict[str, Stamp]) -> list[str]:
-    return [path for path, stamp in stamps.items() if stamp_of(path) != stamp]
+def changed_files(signatures: dict[str, Signature]) -> list[str]:
+    return [path for path, signature in signatures.items() if signature_of(path) != signature]
 
 
-def changed_since(stamps: dict[str, Stamp], time_ns: int) -> list[str]:
+def changed_since(signatures: dict[str, Signature], time_ns: int) -> list[str]:
     """The files that changed after this time, by the clock that dates files."""
-    return [path for path, stamp in stamps.items() if stamp and stamp[0] > time_ns]
+    return [path for path, signature in signatures.items() if signature and signature[0] > time_ns]

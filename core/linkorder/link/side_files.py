@@ -5,27 +5,27 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from linkorder.link.command import REPORT_OPTIONS, LinkCommand
-from linkorder.link.stage import Printed, Stage
+from linkorder.link.command import SIDE_FILE_OPTIONS, LinkCommand
+from linkorder.link.staging import Printed, Staging
 from linkorder.support.files import encode, write_atomically
 
 _PREFIX_LENGTH = 12
 """Every path of ours is at least this long, because it holds `.linkorder`."""
 
 
-def restore_names(stage: Stage, originals: Mapping[str, str]) -> None:
+def restore_names(staging: Staging, originals: Mapping[str, str]) -> None:
     """`originals` has the build's file for each file of ours that the last link read."""
-    output = stage.command.output
-    staging_folder = {f"{stage.binary.parent}/": str(output).removesuffix(output.name)}
-    originals = {**originals, **stage.lto.original_names(), **staging_folder}
-    stage.printed = Printed(*(_replaced(text, originals) for text in stage.printed))
-    for path in _report_files(stage.command):
+    output = staging.command.output
+    staging_folder = {f"{staging.binary.parent}/": str(output).removesuffix(output.name)}
+    originals = {**originals, **staging.lto.original_names(), **staging_folder}
+    staging.printed = Printed(*(_replaced(text, originals) for text in staging.printed))
+    for path in _text_files(staging.command):
         escaped = {_for_make(ours): _for_make(theirs) for ours, theirs in originals.items()}
         write_atomically(path, _replaced(path.read_bytes(), escaped | originals))
 
 
-def _report_files(command: LinkCommand) -> Iterator[Path]:
-    for option in REPORT_OPTIONS:
+def _text_files(command: LinkCommand) -> Iterator[Path]:
+    for option in SIDE_FILE_OPTIONS:
         for value in command.values_of(option):
             if value in command.inputs or value.startswith(("/dev/", "/proc/")):
                 continue

@@ -16,7 +16,7 @@ from linkorder.link.driver import linker_command
 from linkorder.link.lto import lto_of
 from linkorder.link.pipes import run_command
 from linkorder.support import messages
-from linkorder.support.files import decode, encode, map_file
+from linkorder.support.files import decode, encode, map_file, remove
 
 _MAX_COMMAND_BYTES = 100_000
 # With these the driver compiles, and names files after its output, such as `app-main.dwo`.
@@ -29,7 +29,7 @@ class Printed(NamedTuple):
 
 
 @contextmanager
-def open_stage(command: LinkCommand) -> Iterator["Stage"]:
+def open_staging(command: LinkCommand) -> Iterator["Staging"]:
     """The staging folder lies beside the output, so that a rename can move the binary there."""
     name = command.output.name.replace("%", "_")  # lld would replace it with a random letter.
     for number in count():
@@ -43,9 +43,9 @@ def open_stage(command: LinkCommand) -> Iterator["Stage"]:
         # The linker inherits the lock. If it outlives a killed launcher, the next launcher
         # finds the folder still locked, and takes another.
         os.set_inheritable(lock, True)
-        _remove(list(folder.iterdir()))
+        remove(*folder.iterdir())
         with _scratch_folder(folder) as scratch:
-            yield Stage(command, folder, scratch)
+            yield Staging(command, folder, scratch)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         os.close(lock)
@@ -64,7 +64,7 @@ def _scratch_folder(staging_folder: Path) -> Iterator[Path]:
         yield Path(folder)
 
 
-class Stage:
+class Staging:
     def __init__(self, command: LinkCommand, folder: Path, scratch: Path) -> None:
         self.command = command
         """The build's command."""
@@ -73,13 +73,13 @@ class Stage:
         self.scratch = scratch
         """A new folder for our own temporary files."""
         self.started = self.scratch.stat().st_ctime_ns
-        """When the stage was opened, by the clock that dates files."""
+        """When the link began, by the clock that dates files."""
         self.linker_command = linker_command(self._redirected(command))
         self.lto = lto_of(self.linker_command, self.scratch)
         self.printed = Printed()
         """What the last link printed."""
         self.links_in_place = False
-        """The linker writes to the real output, which is moved to the stage straight afterwards."""
+        """The linker writes to the real output, which we then move to the staging folder."""
 
     def run(self, command: LinkCommand, problem: str, **environment: str) -> None:
         """Links to `binary`. If that fails, raises an error that starts with `problem`.
@@ -88,14 +88,16 @@ class Stage:
         in place, so that the staging folder leaves no trace.
         """
         self._link(command, problem, environment)
-        if not self.links_in_place and (self._side_files() or self._binary_names_stage()):
+        if not self.links_in_place and (self._side_files() or self._binary_names_folder()):
             messages.detail("the link depends on its output's path, so it runs again in place")
             self.links_in_place = True
-            _remove(self._side_files())
+            remove(*self._side_files())
             self.lto.forget_objects()
             self._link(command, problem, environment)
-        if self.links_in_place and self._binary_names_stage():
-            raise LinkOrderError("the binary would record the options that linkorder adds")
+        if self.links_in_place and self._binary_names_folder():
+            raise LinkOrderError(
+                "the binary embeds its link command, which linkorder has to change"
+            )
 
     def publish(self) -> None:
         os.replace(self.binary, self.command.output)
@@ -148,7 +150,7 @@ class Stage:
         own = (self.binary.name, self.scratch.name)
         return [path for path in self.binary.parent.iterdir() if path.name not in own]
 
-    def _binary_names_stage(self) -> bool:
+    def _binary_names_folder(self) -> bool:
         return map_file(self.binary).find(encode(f"{self.binary.parent.name}/")) >= 0
 
 
@@ -160,14 +162,6 @@ def _try_lock(descriptor: int) -> bool:
     except OSError as error:  # Some network file systems have no locks.
         return not isinstance(error, BlockingIOError)
     return True
-
-
-def _remove(paths: list[Path]) -> None:
-    for path in paths:
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
 
 
 def _cause(errors: bytes) -> str:
