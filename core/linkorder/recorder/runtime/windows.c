@@ -62,13 +62,15 @@ static int64_t charge(Header *header, int64_t cost, int64_t now) {
   return until - header->credit;
 }
 
+/* The budget is a share of wall time. The spare time is CPU time, so that a busy machine gives as
+   many processes their tracepoints as a quiet one. */
 static bool install(Recorder *recorder, bool uses_spare) {
-  int64_t start = nanoseconds(THREAD_CLOCK);
+  int clock = uses_spare ? THREAD_CLOCK : WALL_CLOCK;
+  int64_t start = nanoseconds(clock);
   bool installed = install_tracepoints(recorder);
-  /* Half as much again goes on freeing the memory. */
-  int64_t cost = (nanoseconds(THREAD_CLOCK) - start) * 3 / 2;
+  int64_t end = nanoseconds(clock), cost = (end - start) * 3 / 2; /* A third is for freeing. */
   if (uses_spare) ADD(recorder->log.header->spare, -cost);
-  else charge(recorder->log.header, cost, nanoseconds(WALL_CLOCK));
+  else charge(recorder->log.header, cost, end);
   return installed;
 }
 
