@@ -73,7 +73,7 @@ class CargoAdapter(Adapter):
         folder, stages = root / Path(triple).stem / folder_name, current_flags(project.build)
         discard_outdated_libraries(folder, stages)
         for target in targets:
-            # Cargo keeps other crates apart that were compiled without our wrapper, but no cdylib.
+            # Adding the wrapper makes Cargo rebuild everything but cdylibs, so delete those.
             for library, lines in compiled_libraries(folder, f"lib{target.name}.so"):
                 if relink_trigger(rules.state).name not in "".join(lines[:1]):
                     library.unlink()
@@ -95,7 +95,7 @@ class CargoAdapter(Adapter):
         )
 
     def identify_compiler(self, toolchain: Toolchain) -> Compiler:
-        """The stages' results go by symbol, so whatever changes the hashes counts as a version."""
+        """The crates' checksum goes in the version, so that new symbol hashes repeat the stages."""
         assert isinstance(toolchain, _Toolchain)
         source = toolchain.source
         rustc = os.environ.get("RUSTC") or cargo_setting(source, "build", "rustc") or "rustc"

@@ -88,7 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
     for path in ours[1:]:
         os.utime(path, (0, 0))
     watched = [path for path in changes.watched if not path.is_relative_to(rules.state)]
-    # Cargo can't wait for a file to appear, but it can watch the folder.
+    # Watch a missing profile's folder, since Cargo rebuilds for as long as an input is missing.
     awaited = [path.parent if path.parent.exists() else _ALWAYS_CHANGED for path in changes.awaited]
     variables = [PLAIN_VARIABLE, TEMPORARY_VARIABLE]
     invocation.note_inputs([*ours, *watched, *awaited], variables, note_for(stages))

@@ -7,11 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkorder.blocks.address_map import read_address_map
 from linkorder.build.compilers import Compiler
-from linkorder.elf.file import ElfFile
-from linkorder.errors import InputError, LinkOrderError
-from linkorder.support import messages
+from linkorder.errors import LinkOrderError
 from linkorder.support.tools import ToolError, run_tool
 
 _ADDRESS_MAP = "-Cllvm-args=-basic-block-address-map"
@@ -27,12 +24,8 @@ class Rustc(Compiler):
 
     def check_pgo(self) -> None:
         self._profdata()
-        with tempfile.TemporaryDirectory() as name:
-            Path(name, "probe.rs").write_text("fn main() {}\n")
-            try:
-                self._run("-Cprofile-generate", f"--out-dir={name}", f"{name}/probe.rs")
-            except ToolError as error:
-                raise LinkOrderError(f"rustc can't link an instrumented program\n{error}") from None
+        if error := self._probe("-Cprofile-generate")[0]:
+            raise LinkOrderError(f"rustc can't link an instrumented program\n{error}")
 
     def instrument_flags(self, counts: Path) -> list[str]:
         return [f"-Cprofile-generate={counts}"]
@@ -54,16 +47,7 @@ class Rustc(Compiler):
 
     def check_blocks(self) -> None:
         """These are options of LLVM's, which older versions of rustc refuse or ignore."""
-        with tempfile.TemporaryDirectory() as name:
-            Path(name, "probe.rs").write_text("pub fn probe() {}\n")
-            options = ["--crate-type=lib", "--emit=obj", f"--out-dir={name}", _ADDRESS_MAP]
-            try:
-                self._run(*options, f"{name}/probe.rs")
-                has_map = bool(read_address_map(ElfFile.open(Path(name, "probe.o"))))
-            except (ToolError, InputError) as error:
-                messages.trace(error)
-                has_map = False
-        if not has_map:
+        if b".llvm_bb_addr_map" not in self._probe("--emit=obj", _ADDRESS_MAP)[1]:
             raise LinkOrderError(
                 "this rustc doesn't pass LLVM's options for basic-block sections on, as Rust 1.95 "
                 "does. With it, `pgo: true` with `lto: true` gains the most"
@@ -71,6 +55,16 @@ class Rustc(Compiler):
 
     def block_flags(self, layout: Path) -> list[str]:
         return [_ADDRESS_MAP, f"-Cllvm-args=-basic-block-sections={layout}"]
+
+    def _probe(self, *options: str) -> tuple[ToolError | None, bytes]:
+        """Compiles a test program, and returns the error or else the output."""
+        with tempfile.TemporaryDirectory() as name:
+            Path(name, "probe.rs").write_text("fn main() {}\n")
+            try:
+                self._run(*options, f"-o{name}/probe", f"{name}/probe.rs")
+            except ToolError as error:
+                return error, b""
+            return None, Path(name, "probe").read_bytes()
 
     def _run(self, *arguments: str) -> str:
         return run_tool([*self.command, *arguments], folder=self.source, capture=True)

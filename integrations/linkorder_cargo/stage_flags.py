@@ -22,8 +22,8 @@ ANY_FLAGS = f"{_NOTE} any"
 def stages_for(invocation: Invocation, build: LastBuild | None) -> Flags:
     if not build or Path(build.profile_folder) != invocation.profile_folder:
         return {}
-    # Unless we wrap every crate, a compile cache may be around us that doesn't see our flags.
-    # It must never get instrumented code.
+    # Unless we wrap every crate, sccache may be calling this wrapper. It can't see the flags that
+    # we add, so it must never get instrumented code.
     read = current_flags if ALL_CRATES_VARIABLE in os.environ else saved_flags
     return read(Path(build.target_folder))
 

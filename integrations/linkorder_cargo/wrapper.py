@@ -2,7 +2,7 @@
 
 As `rustc-workspace-wrapper` it sees the project's own crates, and orders their links. For stages
 such as `pgo`, `linkorder build` also makes it the `rustc-wrapper`, which sees every crate. Most
-runs have nothing to do, so they become rustc before linkorder is even imported.
+runs have nothing to do, so they become rustc before the rest of linkorder is imported.
 """
 
 import os

@@ -17,7 +17,7 @@ from linkorder.blocks.address_map import HAS_RETURN
 from linkorder.blocks.edges import BlockIndex, Counts, Edge, count_edges
 from linkorder.errors import LinkOrderError
 from linkorder.profile.file import ProfileFile
-from linkorder.profile.names import parse_bolt_name
+from linkorder.profile.names import parse_listed_name
 from linkorder.profile.tools import output_of
 from linkorder.support import messages
 from linkorder.support.files import decode
@@ -161,7 +161,7 @@ class _FunctionNames:
 
     def number_of(self, name: str) -> int | None:
         """BOLT numbers statics of one name by address. perf can't tell them apart."""
-        wanted = parse_bolt_name(name.replace("\\ ", " "))
+        wanted = parse_listed_name(name.replace("\\ ", " "))
         named = self._by_name.get(wanted.name, [])
         found = [number for file, number in named if wanted.file in ("", file)]
         if len(found) == 1:

@@ -8,7 +8,8 @@ from itertools import chain, pairwise
 
 from linkorder.algorithms.problem import Clusters, Problem
 from linkorder.elf.functions import Function
-from linkorder.profile.match import Matches, match_functions
+from linkorder.profile.fit import Matches
+from linkorder.profile.match import match_functions
 from linkorder.profile.model import Call, Profile, Windows
 from linkorder.program.model import InputSection, Program
 

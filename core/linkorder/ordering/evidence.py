@@ -61,17 +61,15 @@ def gather_evidence(program: Program, files: Sequence[Path], binary: Path | None
     if is_list and (missing := [_listed_name(wanted) for wanted, found in pairs if not found]):
         warnings.append(f"{source} has {count_with_examples(missing, 'unknown name')}")
     elif fit.share < STALE_BELOW:
-        warnings.append(
-            f"{_percent(fit.share)} of {source} still matches; `linkorder train` renews it"
-        )
+        warnings.append(f"{_percent(fit.share)} of {source} still matches; record it again")
     return Evidence(binding, source, fit.share, warnings)
 
 
 def _could_have_written(binary: Path, program: Program, files: Sequence[Path]) -> bool:
     """Whether `binary` may be the very file that the profiles were taken of.
 
-    It isn't if it is newer than they are, or if we have just linked it. Only then does the
-    program list its objects.
+    It isn't if it is newer than they are, or if we have just linked it. `program.sources` is set
+    only for a link that we have just made.
     """
     linked = binary.stat().st_mtime_ns
     return not program.sources and all(linked <= path.stat().st_mtime_ns for path in files)

@@ -61,7 +61,8 @@ class Fit(NamedTuple):
     def is_foreign(self) -> bool:
         """Whether the profile seems to be of another program.
 
-        One match is put down to chance, since many programs have an `init` or a `usage`.
+        It does if under 20% match. One match is put down to chance, since many programs have an
+        `init` or a `usage`. But a profile of one or two functions needs that one, so half will do.
         """
         return self.share < 0.5 and self.found - 1 < FOREIGN_BELOW * self.counted
 

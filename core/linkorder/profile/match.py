@@ -6,13 +6,12 @@ Its source file and its number then choose among duplicate local symbols. docs/p
 the changes that a profile survives.
 """
 
-from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from linkorder.elf.functions import Function
 from linkorder.profile.fit import Matches, own_modules
-from linkorder.profile.identify import in_numbering_order
+from linkorder.profile.identify import grouped, in_numbering_order
 from linkorder.profile.model import LAST_DUPLICATE, FunctionId, Profile
 from linkorder.profile.names import (
     BLOCK_SUFFIX,
@@ -30,12 +29,8 @@ if TYPE_CHECKING:
     from linkorder.profile.demangle import DemangledIndex
     from linkorder.profile.rust import RustIndex
 
-__all__ = ["Matches", "match_functions"]
-
 MAX_GUESSES = 8
 """A static function whose source file is gone matches those of its name, up to this many."""
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 def match_functions(profile: Profile, program: Program) -> Matches:
@@ -45,7 +40,7 @@ def match_functions(profile: Profile, program: Program) -> Matches:
         [] if is_executable and is_library(wanted.module) else finder.find(wanted)
         for wanted in profile.functions
     ]
-    if patterns := [wanted.name for wanted in profile.functions if _is_pattern(wanted)]:
+    if patterns := [wanted.name for wanted in profile.functions if is_wildcard(wanted.name)]:
         from linkorder.profile.wildcards import expand_wildcards
 
         expanded = expand_wildcards(patterns, program, {f for found in matches for f in found})
@@ -54,10 +49,6 @@ def match_functions(profile: Profile, program: Program) -> Matches:
     modules = own_modules(profile, matches, program)
     pairs = zip(profile.functions, matches, strict=True)
     return [found if wanted.module in modules else [] for wanted, found in pairs]
-
-
-def _is_pattern(wanted: FunctionId) -> bool:
-    return not wanted.module and is_wildcard(wanted.name)
 
 
 class _Finder:
@@ -90,7 +81,8 @@ class _Finder:
             return self._numbered(found, wanted)[wanted.duplicate - 1 : wanted.duplicate]
         if wanted.file or wanted.module or is_list or len(found) < 2:
             return found
-        # These tools give every static function a file or a number, so this one was global.
+        # The recorder, BOLT and profile sections give every static function a file or a number,
+        # so this one was global.
         return [function for function in found if not function.file] or found
 
     def _in_any_file(self, name: str) -> list[Function]:
@@ -125,10 +117,10 @@ class _Finder:
     def _by_file(
         self, name: str | StableName, functions: list[Function]
     ) -> dict[str, list[Function]]:
-        """The functions of one name by source file, and by object for profile sections' sake."""
+        """The functions of one name by source file, and by object, as profile sections say."""
         if name not in self._file_indexes:
-            by_object = _grouped(functions, self._object_of)
-            self._file_indexes[name] = by_object | _grouped(functions, lambda f: f.file)
+            by_object = grouped(functions, self._object_of)
+            self._file_indexes[name] = by_object | grouped(functions, lambda f: f.file)
         return self._file_indexes[name]
 
     def _numbered(self, found: list[Function], wanted: FunctionId) -> list[Function]:
@@ -159,7 +151,7 @@ class _Finder:
 
     @cached_property
     def _by_stable_name(self) -> dict[StableName, list[Function]]:
-        return _grouped(self._program.functions, lambda function: stable_name(function.name))
+        return grouped(self._program.functions, lambda function: stable_name(function.name))
 
     @cached_property
     def _has_block_sections(self) -> bool:
@@ -182,12 +174,3 @@ def _cloned_alike(functions: list[Function], name: str) -> list[Function]:
     """Those that the compiler cloned in the same way as `name`, or else all of them."""
     kinds = clone_kinds(name)
     return [function for function in functions if clone_kinds(function.name) == kinds] or functions
-
-
-def _grouped(
-    functions: Iterable[Function], key: Callable[[Function], Key]
-) -> dict[Key, list[Function]]:
-    groups: dict[Key, list[Function]] = {}
-    for function in functions:
-        groups.setdefault(key(function), []).append(function)
-    return groups

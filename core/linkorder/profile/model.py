@@ -17,7 +17,7 @@ class FunctionId(NamedTuple):
     name: str
     """The symbol, or the demangled name where a tool gave no more."""
     file: str = ""
-    """A static function's source file, without folders."""
+    """A static function's source file, without folders. Profile sections give its object's path."""
     duplicate: int = 0
     """Which of several duplicate local symbols this is, from 1, as `identify` numbers them.
 

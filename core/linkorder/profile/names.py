@@ -23,7 +23,7 @@ SECTION_PREFIX = re.compile(r"^\.text\.(?:(?:hot|startup|unlikely|exit)\.)?")
 """What compilers put before a function's name to name its section."""
 
 _RUST_SYMBOL = re.compile(r"_R[CIMNXY]|_ZN.*17h[0-9a-f]{16}E(?:\.|$)")
-_PGO_STATIC = re.compile(r"(?P<file>[^;(]{1,4096}\.[\w+-]+|<unknown>)[:;](?P<name>[^\s:;]+)")
+_PGO_STATIC = re.compile(r"(?:(?P<file>[^;(]{1,4096}\.[\w+-]+)|<unknown>)[:;](?P<name>[^\s:;]+)")
 _BOLT_STATIC = re.compile(
     r"(?P<name>[^/]+)/(?:(?P<file>.*)/)?(?P<number>[1-9][0-9]{0,8})(?:\(\*\d+\))?"
 )
@@ -92,20 +92,17 @@ def is_library(module: str) -> bool:
     return module.endswith(".so") or ".so." in module
 
 
-def parse_bolt_name(name: str) -> FunctionId:
-    """Reads a plain name, or BOLT's spelling of a static function: `name/1` or `name/file.c/1`."""
+def parse_listed_name(name: str) -> FunctionId:
+    """Reads a plain name, or a static function as BOLT or PGO spells it.
+
+    BOLT writes `name/1` or `name/file.c/1`, and PGO `file.c:name` or `file.c;name`.
+    """
+    if static := (":" in name or ";" in name) and _PGO_STATIC.fullmatch(name):
+        return FunctionId(static["name"], (static["file"] or "").rpartition("/")[2])
     if static := "/" in name and _BOLT_STATIC.fullmatch(name):
         file = (static["file"] or "").rpartition("/")[2]
         return FunctionId(static["name"], file, int(static["number"]))
     return FunctionId(name)
-
-
-def parse_listed_name(name: str) -> FunctionId:
-    """Like `parse_bolt_name`, but also reads PGO's spellings, `file.c:name` and `file.c;name`."""
-    if static := (":" in name or ";" in name) and _PGO_STATIC.fullmatch(name):
-        file = static["file"].rpartition("/")[2]
-        return FunctionId(static["name"], "" if file == "<unknown>" else file)
-    return parse_bolt_name(name)
 
 
 def function_in(module: str, name: str, file: str = "") -> FunctionId | None:

@@ -11,11 +11,12 @@ function. A legacy name therefore stands for all the instances of that function.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from linkorder.elf.functions import Function
 from linkorder.profile.demangle import demangle
+from linkorder.profile.identify import grouped
 from linkorder.profile.model import FunctionId
 from linkorder.profile.names import StableName, is_rust_symbol, stable_name
 
@@ -35,26 +36,21 @@ class RustIndex:
     """A program's Rust functions by their names without hashes."""
 
     def __init__(self, functions: Iterable[Function], profiled: Iterable[FunctionId]) -> None:
+        own = [function for function in functions if is_rust_symbol(function.name)]
         profiled_symbols = {stable_name(function.name).function for function in profiled}
         # A function that the profile names exactly is no candidate for another of its entries.
-        self._candidates = [
-            (function, name)
-            for function in functions
-            if is_rust_symbol(function.name)
-            and (name := stable_name(function.name)).function not in profiled_symbols
-        ]
-        symbols = [name.function for _, name in self._candidates]
-        self._readable = demangle([*symbols, *filter(is_rust_symbol, profiled_symbols)])
-        self._profiled = {_spelling(self._readable.get(name, name)) for name in profiled_symbols}
+        self._candidates = [f for f in own if stable_name(f.name).function not in profiled_symbols]
+        symbols = [stable_name(function.name).function for function in self._candidates]
+        self._demangled = demangle([*symbols, *filter(is_rust_symbol, profiled_symbols)])
+        self._profiled = {self._key(symbol, _spelling).function for symbol in profiled_symbols}
+        self._by_name = grouped(self._candidates, lambda f: self._key(f.name, _spelling))
 
     def find(self, wanted: FunctionId) -> list[Function]:
         """`wanted` may have a symbol, or a name that its tool has demangled."""
-        symbol, part = stable_name(wanted.name)
-        name = self._readable.get(symbol, symbol)
-        found = self._by_name.get(StableName(_spelling(name), part))
+        found = self._by_name.get(self._key(wanted.name, _spelling))
         if not found:
-            found = self._by_generic_name.get(StableName(_without_types(name), part), [])
-            is_same_mangling = found and found[0].name[:2] == symbol[:2]
+            found = self._by_generic_name.get(self._key(wanted.name, _without_types), [])
+            is_same_mangling = found and found[0].name[:2] == wanted.name[:2]
             if is_same_mangling and len(found) > MAX_OTHER_INSTANCES:
                 return []
         # A local function's "file" is its codegen unit, such as `demo.5a4e73318caa30d8-cgu.0`.
@@ -62,22 +58,15 @@ class RustIndex:
         crate = wanted.file.partition(".")[0]
         return [f for f in found if crate and f.file.partition(".")[0] == crate] or found
 
-    @cached_property
-    def _by_name(self) -> dict[StableName, list[Function]]:
-        index: dict[StableName, list[Function]] = {}
-        for function, (symbol, part) in self._candidates:
-            name = _spelling(self._readable.get(symbol, symbol))
-            index.setdefault(StableName(name, part), []).append(function)
-        return index
+    def _key(self, name: str, simplify: Callable[[str], str]) -> StableName:
+        symbol, part = stable_name(name)
+        return StableName(simplify(self._demangled.get(symbol, symbol)), part)
 
     @cached_property
     def _by_generic_name(self) -> dict[StableName, list[Function]]:
-        index: dict[StableName, list[Function]] = {}
-        for function, (symbol, part) in self._candidates:
-            name = self._readable.get(symbol, symbol)
-            if _spelling(name) not in self._profiled:
-                index.setdefault(StableName(_without_types(name), part), []).append(function)
-        return index
+        new = (name for name in self._by_name if name.function not in self._profiled)
+        functions = (function for name in new for function in self._by_name[name])
+        return grouped(functions, lambda function: self._key(function.name, _without_types))
 
 
 def _spelling(name: str) -> str:

@@ -2,15 +2,13 @@
 
 import re
 import struct
-from collections.abc import Iterator
-from typing import Any
 
 from linkorder.elf.file import EM_AARCH64, EM_X86_64
 from linkorder.profile.addresses import Symbolizer
 from linkorder.profile.builder import ProfileBuilder
 from linkorder.profile.file import ProfileFile
 from linkorder.profile.model import Profile
-from linkorder.support.files import map_file
+from linkorder.support.files import Bytes, map_file
 
 _HEADER_SIZE = 20
 _HISTOGRAM, _ARC = 0, 1
@@ -25,52 +23,51 @@ _CALL = {
 
 def read_gmon(file: ProfileFile) -> Profile:
     """A function's samples are its calls plus its clock ticks. Ticks alone are too sparse."""
-    binary = file.profiled_binary()
-    symbolizer, builder = Symbolizer(binary), ProfileBuilder()
-    call = _CALL.get(symbolizer.elf.machine)
-    foreign = file.error(f"its addresses don't fit {binary}; give the very binary that wrote it")
-    for tag, fields in _records(file, symbolizer):
-        if tag == _HISTOGRAM:
-            low, high, ticks = fields
-            if not 0 <= high - _end_of_text(symbolizer, high) < _ROUNDING:
-                raise foreign
-            for index, count in enumerate(ticks):
-                if count and (place := symbolizer.locate(low + index * (high - low) // len(ticks))):
-                    builder.samples[builder.number(place.function)] += count
-            continue
-        from_address, to_address, count = fields
-        caller, callee = symbolizer.locate(from_address), symbolizer.locate(to_address)
-        if not callee or (call and not call.fullmatch(symbolizer.bytes_before(to_address, 6))):
-            raise foreign
-        if caller:
-            builder.calls[builder.number(caller.function), builder.number(callee.function)] += count
-        builder.samples[builder.number(callee.function)] += count
-    builder.count_all_as_run()
-    return builder.build()
-
-
-def _records(file: ProfileFile, symbolizer: Symbolizer) -> Iterator[tuple[int, tuple[Any, ...]]]:
-    data = map_file(file.path)
-    histogram, arc = symbolizer.elf.layout("WWI20x"), symbolizer.elf.layout("WWI")
-    position = _HEADER_SIZE
+    reader, data, position = _Reader(file), map_file(file.path), _HEADER_SIZE
     try:
         while position != len(data):
-            tag = data[position]
-            if tag == _HISTOGRAM:
-                low, high, size = histogram.unpack_from(data, position + 1)
-                bins = symbolizer.elf.layout(f"{size}H")
-                yield tag, (low, high, bins.unpack_from(data, position + 1 + histogram.size))
-                position += 1 + histogram.size + bins.size
-            elif tag == _ARC:
-                yield tag, arc.unpack_from(data, position + 1)
-                position += 1 + arc.size
-            else:
+            if data[position] not in (_HISTOGRAM, _ARC):
                 raise file.error(f"the record at byte {position} is of no known kind")
+            read = reader.read_arc if data[position] == _ARC else reader.read_histogram
+            position = read(data, position + 1)
     except (struct.error, IndexError):
         raise file.error(f"the file is cut off in the record at byte {position}") from None
+    reader.builder.count_all_as_run()
+    return reader.builder.build()
 
 
-def _end_of_text(symbolizer: Symbolizer, default: int) -> int:
-    """The address of `etext`, which is where the histogram ends, give or take its rounding."""
-    elf = symbolizer.elf
-    return next((s.value for s in elf.symbols if elf.symbol_name(s) == "etext"), default)
+class _Reader:
+    """Each method reads the record at `start`, and returns where the next one begins."""
+
+    def __init__(self, file: ProfileFile) -> None:
+        binary = file.profiled_binary()
+        self.builder, self._symbolizer = ProfileBuilder(), Symbolizer(binary)
+        self._elf = self._symbolizer.elf
+        self._foreign = file.error(f"its addresses don't fit {binary}; give the one that wrote it")
+
+    def read_histogram(self, data: Bytes, start: int) -> int:
+        header = self._elf.layout("WWI20x")
+        low, high, size = header.unpack_from(data, start)
+        bins = self._elf.layout(f"{size}H")
+        # The histogram ends at the symbol `etext`, give or take its rounding.
+        ends = (one.value for one in self._elf.symbols if self._elf.symbol_name(one) == "etext")
+        if not 0 <= high - next(ends, high) < _ROUNDING:
+            raise self._foreign
+        for index, ticks in enumerate(bins.unpack_from(data, start + header.size)):
+            if ticks and (place := self._symbolizer.locate(low + index * (high - low) // size)):
+                self.builder.samples[self.builder.number(place.function)] += ticks
+        return start + header.size + bins.size
+
+    def read_arc(self, data: Bytes, start: int) -> int:
+        arc, number = self._elf.layout("WWI"), self.builder.number
+        from_address, to_address, count = arc.unpack_from(data, start)
+        caller, callee = map(self._symbolizer.locate, (from_address, to_address))
+        call = _CALL.get(self._elf.header.machine)
+        if not callee or (
+            call and not call.fullmatch(self._symbolizer.bytes_before(to_address, 6))
+        ):
+            raise self._foreign
+        if caller:
+            self.builder.calls[number(caller.function), number(callee.function)] += count
+        self.builder.samples[number(callee.function)] += count
+        return start + arc.size

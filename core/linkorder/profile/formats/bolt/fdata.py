@@ -6,7 +6,7 @@ from functools import cache
 from linkorder.profile.builder import UNNAMED, ProfileBuilder
 from linkorder.profile.file import ProfileFile
 from linkorder.profile.model import Profile
-from linkorder.profile.names import parse_bolt_name
+from linkorder.profile.names import parse_listed_name
 
 # A place in the code is `kind name offset`. Kinds 1 and 2 are symbols, and 3 to 5 memory accesses.
 _PLACE = r"([0-5]) ([^ ]+) ([0-9a-fA-F]+) "
@@ -23,7 +23,7 @@ def read_fdata(file: ProfileFile) -> Profile:
     def number_of(kind: str, name: str) -> int:
         if kind not in "12" or "@plt" in name.lower():
             return UNNAMED
-        return builder.number(parse_bolt_name(name.replace(_ESCAPED_SPACE, " ")))
+        return builder.number(parse_listed_name(name.replace(_ESCAPED_SPACE, " ")))
 
     has_branches = True
     for number, text in file.lines():

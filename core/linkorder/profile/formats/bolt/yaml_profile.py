@@ -19,7 +19,7 @@ import yaml
 from linkorder.profile.builder import ProfileBuilder
 from linkorder.profile.file import ProfileFile
 from linkorder.profile.model import Profile
-from linkorder.profile.names import parse_bolt_name
+from linkorder.profile.names import parse_listed_name
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MAX_DEPTH = 16
@@ -45,7 +45,7 @@ def read_yaml_profile(file: ProfileFile) -> Profile:
             if "name" not in fields:
                 raise file.error("a function has no `name`", line)
             if "@plt" not in fields["name"].lower():
-                number = builder.number(parse_bolt_name(fields["name"]))
+                number = builder.number(parse_listed_name(fields["name"]))
                 numbers[fields.get("fid", "")] = number
                 builder.samples[number] += samples or _count(file, fields, "exec", line)
                 calls.update({(number, callee): count for callee, count in callees.items()})

@@ -82,12 +82,9 @@ def _is_unchanged(file: ProfileFile, path: str) -> bool:
     That is only asked when converting. A link would be about to replace the file.
     """
     is_converting = file.binary_ran and not file.binary
-    return is_converting and os.path.isfile(path) and _written(path) <= _written(file.path)
-
-
-def _written(path: str | Path) -> int:
-    """Unlike a file's modification time, this can't be set back, as `cp -p` and `tar` do."""
-    return os.stat(path).st_ctime_ns
+    # Unlike the modification time, this one can't be set back, as `cp -p` and `tar` do.
+    changed = os.path.getctime
+    return is_converting and os.path.isfile(path) and changed(path) <= changed(file.path)
 
 
 def _recorded_paths(file: ProfileFile, binary: Path, build_ids: dict[str, str]) -> list[str]:
