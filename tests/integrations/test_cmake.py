@@ -216,8 +216,8 @@ def test_users_launcher_includes_and_build_type_are_kept(site):
     arguments = [
         f"-DCMAKE_C_LINKER_LAUNCHER=env;X=1;{site.source}/launcher",
         f"-DCMAKE_PROJECT_TOP_LEVEL_INCLUDES={site.source}/own.cmake",
-        "-DCMAKE_BUILD_TYPE=MinSizeRel",
     ]
+    site.configuration = "MinSizeRel"
     site.linkorder_build(arguments=arguments)
     assert site.rebuilt(site.linkorder_build) == set()
     site.assert_app_works()
@@ -252,7 +252,7 @@ def test_file_names_stay_text(site):
     create(site, opt_in="")
     config = f"targets:\n  app:\n    algorithm: user\n    order: '{quoted}.order'\n"
     write(site.source, {f"{name}.yaml": config})
-    site.linkorder_build("--config", f"{name}.yaml")
+    site.linkorder_build("--config", f"{name}.yaml", status=1)
     site.assert_app_is_plain()
     for order in (APP_ORDER, APP_ORDER[::-1]):
         write(site.source, {f"{name}.order": "\n".join(order)})

@@ -35,6 +35,7 @@ class Converter:
     def __init__(self, inventory: Inventory, sources: Mapping[Path, str]) -> None:
         """`sources` has the text that stands for the source folder, and for those around it."""
         self._graph, self._names = inventory.graph, target_names(inventory.graph)
+        self._build = str(inventory.build)
         folders = {**sources, inventory.build: "{build}"}
         self._folders = {str(path): text for path, text in folders.items()}
         longest_first = sorted(map(re.escape, self._folders), key=len, reverse=True)
@@ -62,8 +63,9 @@ class Converter:
 
         def convert_word(word: str) -> str:
             # A relative path from the build folder to the sources holds only for this build folder.
-            if "../" in word and os.path.exists(test.folder / word):
-                word = os.path.normpath(test.folder / word)
+            path = os.path.normpath(test.folder / word)
+            if "../" in word and (os.path.exists(path) or path.startswith(self._build)):
+                word = path
             word = self._with_placeholders(word)
             if (whole := name_target(word)) != word:
                 return whole
