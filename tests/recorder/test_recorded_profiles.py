@@ -196,4 +196,4 @@ def test_functions_without_room_are_counted(tmp_path, capsys):
     source = r"""int main(void) {}
     __asm__(".text\n.type cramped, @function\n cramped: ret\n.size cramped, 1\n.long 0");"""
     record(build(tmp_path, source))
-    assert re.search(r"app: 1 of \d+ functions have no room", capsys.readouterr().err)
+    assert re.search(r"app: 1 of \d+ functions are too short", capsys.readouterr().err)

@@ -61,8 +61,7 @@ class Binary:
         if "DT_TEXTREL" in tags or tags.get("DT_FLAGS", 0) & ENUM_DT_FLAGS["DF_TEXTREL"]:
             raise CannotRecord(path, "it has text relocations")
         is_pie = tags.get("DT_FLAGS_1", 0) & ENUM_DT_FLAGS_1["DF_1_PIE"]
-        self.is_executable = bool(elf.type == ET_EXEC or is_pie)
-        self.needs_copy = self.is_executable and not _has_glibc_loader(elf)
+        self.needs_copy = bool(elf.type == ET_EXEC or is_pie) and not _has_glibc_loader(elf)
         """Only glibc's loader can bring the runtime into an unchanged executable."""
 
         self.export_filter = _export_filter(unstripped)

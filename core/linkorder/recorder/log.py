@@ -11,8 +11,8 @@ from linkorder.recorder.binary import Binary
 from linkorder.recorder.code import MAX_CODE_RANGES
 from linkorder.recorder.sampling import Sampling
 
-PROCESS, WHAT, VALUE = range(3)
-"""The columns of an event."""
+PROCESS, WHAT = 0, 1
+"""The first two of an event's three columns."""
 FIRST_CALL, IN_PAUSE, FUNCTION_BITS = 0x40000000, 0x20000000, 0x1FFFFFFF
 MARK_PROCESS, MARK_BURST, MARK_WINDOW, MARK_PAUSE = range(0x80000000, 0x80000004)
 

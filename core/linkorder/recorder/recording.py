@@ -28,8 +28,9 @@ from linkorder.support import messages
 
 _LOGS_VARIABLE = "LINKORDER_RECORDING"
 _NOTABLE_UNWATCHED_SHARE = 0.02
-_OUT_OF_REACH = (
-    "as another user, in another namespace, or from a static program that clears the environment"
+_UNSEEN = (
+    "it only read the file, or ran it out of the recorder's reach, for example as another user "
+    'or in another namespace (see "Limits" in docs/recording.md)'
 )
 
 
@@ -97,7 +98,7 @@ class Recording:
     def _report_gaps(self) -> None:
         log, name = self.log, self.binary.path.name
         for command in self._unseen_commands:
-            messages.warn(f"{name}: `{command}` recorded nothing: {self._how_unseen()}")
+            messages.warn(f"{name}: `{command}` recorded nothing: {_UNSEEN}")
         for command in self._idle_commands:
             messages.say(f"{name}: `{command}` recorded nothing, since it didn't use {name}")
         if log["escaped"] and not self._unseen_commands:
@@ -118,7 +119,7 @@ class Recording:
             functions = len(self.binary.offsets)
             is_notable = unwatched > _NOTABLE_UNWATCHED_SHARE * functions + 10
             (messages.warn if is_notable else messages.say)(
-                f"{name}: {unwatched:,} of {functions:,} functions have no room to be recorded"
+                f"{name}: {unwatched:,} of {functions:,} functions are too short to be recorded"
             )
         messages.detail(f"{log['event_count']:,} events from {log['process_count']:,} processes")
 
@@ -135,7 +136,7 @@ class Recording:
         if self._unseen_commands or self._opens.may_have_been_opened():
             commands = " and ".join(f"`{command}`" for command in self._unseen_commands)
             return NothingRecorded(
-                f"{commands or 'the command'} recorded nothing of {path}: {self._how_unseen()}"
+                f"{commands or 'the command'} recorded nothing of {path}: {_UNSEEN}"
             )
         return NothingRecorded(f"{path} never ran")
 
@@ -144,15 +145,6 @@ class Recording:
             return "its memory limit leaves no room for the recorder"
         cause = os.strerror(self.log["error"])
         return f"this system doesn't let it change its own code ({cause})"
-
-    def _how_unseen(self) -> str:
-        if self.copy:
-            ways = "as another user, in another namespace, from a static program, or as a copy"
-        elif self.binary.is_executable:
-            ways = _OUT_OF_REACH
-        else:
-            ways = f"under musl, through `dlmopen`, linked with -nostartfiles, {_OUT_OF_REACH}"
-        return f"it only read the file, or ran it out of the recorder's reach ({ways})"
 
 
 @contextmanager

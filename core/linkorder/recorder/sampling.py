@@ -18,7 +18,10 @@ class Sampling:
     new_command_allowance: float = 0.15
     """And further seconds for processes whose arguments differ from all before them."""
     events_per_halving: int = 1 << 19
-    """The log holds 24 times this many events. From the sixth lot on, each halves the sampling."""
+    """Once the log has 6 times this many events, each further such number halves the sampling.
+
+    The log is full at 24 times this many.
+    """
     max_members: int = 6_000_000
     """Past about this many sites in all, the profile keeps an even sample of the windows."""
     stretch_windows: int = 8

@@ -152,6 +152,10 @@ void plan_tracepoints(Recorder *recorder) {
 bool describe_stub(Recorder *recorder, uintptr_t place, StubFrame *frame) {
   Area *area = (Area *)recorder->tracepoints.area;
   uintptr_t into_stubs = place - (uintptr_t)area - sizeof(Area);
+  if (area && place - (uintptr_t)area < sizeof(Area)) {
+    *frame = (StubFrame){0};
+    return true;
+  }
   if (!area || into_stubs >= recorder->tracepoints.used_slots * sizeof(Stub)) return false;
   Stub *stub = &area->stubs[into_stubs / sizeof(Stub)];
   uintptr_t entry = (uintptr_t)recorder->code + recorder->tracepoints.all[stub->index].offset;

@@ -121,7 +121,7 @@ static int attach_to_caller(const Module *module, size_t size, void *caller) {
     if (recorder->loaded_at_start && holds_code(module, size, recorder->code)) return 1;
   Recorder *recorder = find_recorder(module);
   if (!recorder || recorder->loaded_at_start || recorder->log.header->finished) return 1;
-  /* The library may have been loaded before. If that copy is still there, it stays the one. */
+  /* If a copy that was loaded earlier is still there, keep recording it, and ignore this one. */
   if (recorder->code && !holds_code(module, size, recorder->code) &&
       for_each_module(holds_code, recorder->code))
     return 1;

@@ -40,7 +40,7 @@ const char *take_log_paths(char **variables) {
   size_t count = count_variables(variables);
   if (count >= 2 && after_prefix(variables[count - 1], APPENDED_LOGS) &&
       after_prefix(variables[count - 2], PRELOAD)) {
-    /* The auxiliary vector has to follow the terminator, so the gap becomes an entry of it. */
+    /* The auxiliary vector follows the terminator, so the two freed slots become AT_IGNORE. */
     variables[count - 2] = NULL;
     variables[count - 1] = (char *)IGNORED_ENTRY;
   }

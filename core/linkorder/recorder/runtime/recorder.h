@@ -34,6 +34,8 @@ typedef struct {
   uint64_t functions_position, code_position, events_position; /* The log's other parts. */
 
   uint64_t window_functions, burst_windows, event_capacity, events_per_halving;
+  /* The budget is a token bucket. Each nanosecond of overhead moves `paid_until` on, and recording
+     pauses while that is over `credit` ahead of now. `spare` is an extra budget for installing. */
   int64_t hit_cost;      /* The most that a hit is taken to cost. */
   int64_t time_per_cost; /* A nanosecond of cost is paid off by this many of running. */
   int64_t credit;        /* Processes pause when `paid_until` is this far ahead. */
@@ -169,7 +171,7 @@ uint64_t export_filter(uintptr_t load_bias);
 
 /* x86_64.c or aarch64.c */
 typedef struct {
-  uintptr_t program_address; /* Where the program would be without the stub. */
+  uintptr_t program_address; /* Where the program would be, or 0 for "in the link register". */
   unsigned pushed;           /* The bytes by which the stub has moved the stack pointer. */
 } StubFrame;
 

@@ -12,8 +12,10 @@ enum { STACK_POINTER = 7, RETURN_COLUMN = 16 };
 #else
 enum { STACK_POINTER = 31, RETURN_COLUMN = 96, LINK_REGISTER = 30 };
 #endif
-enum { ABSOLUTE_POINTER = 0, OMITTED = 0xff };
+enum { OMITTED = 0xff }; /* An encoding of pointers. The others here are 0, for absolute. */
 enum { DEFINE_CFA = 0x0c, VALUE_EXPRESSION = 0x16, CONSTANT = 0x0e, SAVED_AT_OFFSET = 0x80 };
+enum { REGISTER_PLUS_OFFSET = 0x70 };
+#define ZERO_THEN_NOPS 0x9696969696969600ul
 
 /* `.eh_frame_hdr`, followed by an `.eh_frame` with one CIE and one FDE. */
 typedef struct __attribute__((packed, aligned(8))) {
@@ -28,10 +30,11 @@ typedef struct __attribute__((packed, aligned(8))) {
     uint32_t length, distance_to_common;
     uint64_t start, size;
     uint8_t data_length;
-    uint8_t define_cfa, cfa_register, cfa_offset[2];
-    uint8_t value_expression, column, expression_length, constant;
+    uint8_t define_cfa[4];    /* The operation, a register, and an offset in seven bits a byte. */
+    uint8_t define_return[4]; /* The operation, a column, and an expression's length and start. */
     uint64_t return_address;
-    uint8_t restore_link_register[2], padding[5];
+    uint16_t restore_link_register; /* The operation with its register, and an offset in words. */
+    uint8_t padding[5];
   } entry;
   uint32_t terminator;
 } Table;
@@ -42,37 +45,23 @@ static const void *write_table(uintptr_t place, StubFrame frame) {
   static Table tables[TABLES];
   static unsigned next;
   Table *table = &tables[ADD(next, 1) % TABLES];
-  table->version = 1;
-  table->pointer_encoding = ABSOLUTE_POINTER;
-  table->count_encoding = table->table_encoding = OMITTED;
-  table->frames = &table->common;
-
-  table->common.length = sizeof table->common - 4;
-  table->common.version = 1;
-  /* S says that the next address was interrupted, and doesn't follow a call. */
-  write_text((char *)table->common.augmentation, "zRS");
-  table->common.code_factor = 1;
-  table->common.data_factor = -8 & 0x7f;
-  table->common.return_column = RETURN_COLUMN;
-  table->common.data_length = 1;
-  table->common.pointer_encoding = ABSOLUTE_POINTER;
-
-  table->entry.length = sizeof table->entry - 4;
-  table->entry.distance_to_common = sizeof table->common + 4;
-  table->entry.start = place;
-  table->entry.size = 1;
-  table->entry.define_cfa = DEFINE_CFA;
-  table->entry.cfa_register = STACK_POINTER;
-  table->entry.cfa_offset[0] = 0x80 | frame.pushed; /* LEB128: seven bits a byte. */
-  table->entry.cfa_offset[1] = frame.pushed >> 7;
-  table->entry.value_expression = VALUE_EXPRESSION;
-  table->entry.column = RETURN_COLUMN;
-  table->entry.expression_length = 1 + sizeof table->entry.return_address;
-  table->entry.constant = CONSTANT;
-  table->entry.return_address = frame.program_address;
+  *table = (Table){
+      .version = 1, .count_encoding = OMITTED, .table_encoding = OMITTED, .frames = &table->common,
+      /* S says that the next address was interrupted, and doesn't follow a call. */
+      .common = {.length = sizeof table->common - 4, .version = 1, .augmentation = "zRS",
+                 .code_factor = 1, .data_factor = -8 & 0x7f, .return_column = RETURN_COLUMN,
+                 .data_length = 1},
+      .entry = {.length = sizeof table->entry - 4, .distance_to_common = sizeof table->common + 4,
+                .start = place, .size = 1,
+                .define_cfa = {DEFINE_CFA, STACK_POINTER, 0x80 | frame.pushed, frame.pushed >> 7},
+                .define_return = {VALUE_EXPRESSION, RETURN_COLUMN, 1 + sizeof place, CONSTANT},
+                .return_address = frame.program_address}};
 #ifdef __aarch64__
-  table->entry.restore_link_register[0] = frame.pushed ? SAVED_AT_OFFSET | LINK_REGISTER : 0;
-  table->entry.restore_link_register[1] = frame.pushed ? 1 : 0;
+  if (frame.pushed) table->entry.restore_link_register = (SAVED_AT_OFFSET | LINK_REGISTER) | 1 << 8;
+  if (!frame.program_address) {
+    table->entry.define_return[3] = REGISTER_PLUS_OFFSET + LINK_REGISTER;
+    table->entry.return_address = ZERO_THEN_NOPS;
+  }
 #endif
   return &table->version;
 }

@@ -68,7 +68,7 @@ static bool install(Recorder *recorder, bool uses_spare) {
   int clock = uses_spare ? THREAD_CLOCK : WALL_CLOCK;
   int64_t start = nanoseconds(clock);
   bool installed = install_tracepoints(recorder);
-  int64_t end = nanoseconds(clock), cost = (end - start) * 3 / 2; /* A third is for freeing. */
+  int64_t end = nanoseconds(clock), cost = (end - start) * 3 / 2; /* 50% more for unmapping. */
   if (uses_spare) ADD(recorder->log.header->spare, -cost);
   else charge(recorder->log.header, cost, end);
   return installed;
@@ -94,7 +94,7 @@ static uint32_t open_window(Recorder *recorder, int64_t now) {
 static uint32_t begin_burst(Recorder *recorder) {
   Windows *windows = &recorder->windows;
   Header *header = recorder->log.header;
-  /* Time spent waiting hid no windows. */
+  /* Use CPU time if that is less, since a sleeping process runs no windows. */
   int64_t hidden = smaller(nanoseconds(WALL_CLOCK) - windows->paused_at,
                            nanoseconds(PROCESS_CLOCK) - windows->paused_at_cpu);
   if (!recorder->tracepoints.is_complete && !(may_install_late() && install(recorder, false))) {

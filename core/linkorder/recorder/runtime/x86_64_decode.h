@@ -63,7 +63,8 @@ static bool may_move(unsigned opcode, unsigned extension, Place place) {
   enum { LEA = 0x8d, END_BRANCH = ESCAPED | 0x1e, NOP = ESCAPED | 0x1f };
   if (opcode == LEA || opcode == END_BRANCH || opcode == NOP) return true;
   bool begins_transaction = (opcode == 0xc6 || opcode == 0xc7) && extension;
-  return opcode <= 0xd3 && !begins_transaction && place != ELSEWHERE; /* Division comes later. */
+  /* DIV, which can fault, has an opcode above 0xd3. */
+  return opcode <= 0xd3 && !begins_transaction && place != ELSEWHERE;
 }
 
 static Flow flow_of(unsigned opcode, unsigned extension) {
