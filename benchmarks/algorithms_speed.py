@@ -1,22 +1,22 @@
 """Times the algorithms on the call graph of benchmarks/clang, beside lld's own sorts.
 
-Then it times them at ten times that size, and on stars. Figures are CPU seconds, the least of a
-few repeats.
+Then it times them at ten times that size, and on stars. It needs `linkorder[fast]`, and measures
+with Numba and without. Figures are CPU seconds.
 """
 
 import argparse
 import json
-import pickle
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
+import numba.extending
+
 import peers
 import programs
-from linkorder import algorithms
+from layouts import order_by
 from linkorder.algorithms.problem import Problem
 from linkorder.ordering.evidence import gather_evidence
 from linkorder.profile.model import Call
@@ -24,32 +24,19 @@ from linkorder.program.model import program_of_binary
 from timing import measure
 
 NAMES = ["cdsort", "hfsort", "hfsort+", "pettis-hansen", "exec-count", "random", "startup"]
-FIRST_CALL = """
-import pickle, sys, time
-from linkorder import algorithms
-with open(sys.argv[2], "rb") as file:
-    problem = pickle.load(file)
-start = time.process_time()
-algorithm = algorithms.load(sys.argv[1])
-algorithm.order(problem, algorithm.options())
-print(time.process_time() - start)
-"""
+COMPILABLE = ["cdsort", "hfsort+", "startup"]
 
 
-def compute_time(name: str, problem: Problem, repeats: int) -> float:
-    algorithm = algorithms.load(name)
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        algorithm.order(problem, algorithm.options())
-        times.append(time.process_time() - start)
-    return min(times)
+def timed_order(name: str, problem: Problem, *, with_numba: bool) -> tuple[float, list[int]]:
+    # Python refuses to import a module whose entry is None.
+    sys.modules["numba.extending"] = numba.extending if with_numba else None  # type: ignore[assignment]
+    start = time.process_time()
+    order = order_by(name, problem)
+    return time.process_time() - start, order
 
 
-def first_call_time(name: str, problem_file: Path) -> float:
-    """In a new process, so with the imports and the loading of compiled code."""
-    command = [sys.executable, "-c", FIRST_CALL, name, str(problem_file)]
-    return min(float(subprocess.check_output(command)) for _ in range(5))
+def print_row(label: str, times: Sequence[float]) -> None:
+    print(f"| {label} | {' | '.join(f'{seconds:.2f}' for seconds in times)} |", flush=True)
 
 
 def link_times(command: Sequence[str], folder: Path) -> tuple[float, float]:
@@ -64,7 +51,7 @@ def link_times(command: Sequence[str], folder: Path) -> tuple[float, float]:
 def lld_times(built: programs.Built, graph: Path) -> dict[str, tuple[float, float]]:
     """For each sort, what it adds to the link with reading the graph, and the sort alone."""
     times: dict[str, list[tuple[float, float]]] = {"none": [], "cdsort": [], "hfsort": []}
-    for _ in range(9):
+    for _ in range(5):
         for name, found in times.items():
             command = [*built.link, *peers.call_graph_options(graph, name)]
             found.append(link_times(command, built.link_folder))
@@ -109,21 +96,22 @@ def main() -> None:
     if not graph.exists():
         peers.exact_call_graph(built.train, binary, graph)
     problem = gather_evidence(program_of_binary(binary), [graph], binary).binding.problem
-    (folder / "problem.pickle").write_bytes(pickle.dumps(problem))
-
     print(f"{len(problem.sizes):,} functions, {len(problem.calls):,} edges")
-    print(f"{'':14}{'ours':>12}{'first call':>12}{'lld adds':>12}{'lld sorts':>12}")
-    for name, theirs in lld_times(built, graph).items():
-        ours = compute_time(name, problem, 9), first_call_time(name, folder / "problem.pickle")
-        print(f"{name:14}" + "".join(f"{seconds:12.3f}" for seconds in (*ours, *theirs)))
+    for name, (added, sorting) in lld_times(built, graph).items():
+        print(f"lld's {name} adds {added:.2f} s to the link, of which {sorting:.2f} s is sorting")
 
     count = len(problem.sizes)
-    shapes = [(enlarged(problem, 1), enlarged(problem, 10)), (star(count), star(10 * count))]
-    headings = ["graph", "10 graphs", "growth", "star", "10 stars", "growth"]
-    print(f"{'':14}" + "".join(f"{heading:>12}" for heading in headings))
+    problems = [enlarged(problem, 1), enlarged(problem, 10), star(count), star(10 * count)]
+    print("| Algorithm | Graph | Ten times | Star | Ten times |")
     for name in NAMES:
-        times = [(compute_time(name, a, 2), compute_time(name, b, 2)) for a, b in shapes]
-        print(f"{name:14}" + "".join(f"{a:12.3f}{b:12.3f}{b / a:12.1f}" for a, b in times))
+        plain = [timed_order(name, one, with_numba=False) for one in problems]
+        print_row(f"`{name}`", [seconds for seconds, _ in plain])
+        if name in COMPILABLE:
+            timed_order(name, problems[0], with_numba=True)  # Compiles it.
+            fast = [timed_order(name, one, with_numba=True) for one in problems]
+            if [order for _, order in fast] != [order for _, order in plain]:
+                raise SystemExit(f"Numba changes the order of {name}")
+            print_row(f"`{name}` with Numba", [seconds for seconds, _ in fast])
 
 
 if __name__ == "__main__":

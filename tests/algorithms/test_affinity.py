@@ -11,7 +11,7 @@ from random_problems import random_problem, windows_of
 from linkorder.algorithms import affinity, auto, cdsort, prediction
 from linkorder.algorithms.affinity.epochs import MAX_WORDS, count_epochs, find_epochs
 from linkorder.algorithms.affinity.line_sharing import share_lines
-from linkorder.algorithms.affinity.page_sharing import PageSharing, saving
+from linkorder.algorithms.affinity.page_sharing import Layout, saving
 from linkorder.algorithms.affinity.segment_tour import reorder_segments
 from linkorder.algorithms.prediction import Trace, addresses_of, find_misses, predicted_misses
 from linkorder.algorithms.problem import Problem
@@ -91,20 +91,21 @@ def test_a_miss_counts_for_its_windows_weight():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_saving_is_the_sum_over_every_position_of_the_page(seed):
+def test_saving_counts_the_epochs_that_use_a_page_from_both_sides(seed):
     random = Random(seed)
     sizes = [random.choice([1, 16, 700, 3000, 9000]) for _ in range(12)]
     bits = [random.getrandbits(64) & random.getrandbits(64) * random.randint(0, 1) for _ in sizes]
-    sharing = PageSharing(bits, sizes)
 
     def within(nodes, reach):
         starts = accumulate((sizes[node] for node in nodes), initial=0)
         near = [bits[node] for node, start in zip(nodes, starts, strict=False) if start < reach]
         return int(np.bitwise_or.reduce(np.array(near, np.uint64)))
 
-    left, right = range(6), range(6, 12)
-    expected = sum((within(left, t + 1) & within(right, 4096 - t)).bit_count() for t in range(4096))
-    assert saving(sharing.side(left), sharing.side(right)) == expected
+    left, right = range(5, -1, -1), range(6, 12)
+    shared = [within(left, reach) & within(right, 4096 - reach) for reach in range(512, 4096, 1024)]
+    layout = Layout(list(range(12)), np.array(bits, np.uint64).reshape(-1, 1), np.array(sizes))
+    heads, tails = layout.ends(np.array([0, 6, 12]))
+    assert saving(tails[:1], heads[1:]).tolist() == [sum(map(int.bit_count, shared))]
 
 
 def test_the_tour_puts_shuffled_segments_back_in_line():

@@ -20,7 +20,7 @@ def test_compiled_and_plain_orders_are_equal(name, monkeypatch):
         for threshold in (1, 10**18):
             monkeypatch.setattr(greedy, "_SCORINGS_WORTH_COMPILING", threshold)
             orders.append(algorithm.order(problem, algorithm.options()))
-        assert orders[0] == orders[1], seed
+        assert repr(orders[0]) == repr(orders[1]), seed  # No NumPy integer may get out.
 
     assert compiled._compile(greedy._merge_all).signatures, "Numba was never used"
 

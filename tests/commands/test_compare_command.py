@@ -31,6 +31,7 @@ def test_it_recommends_a_line_and_leaves_the_build_alone(project):
     assert re.search(
         r"\n  auto +[\d.]+ m?s +\S+% \(\S+%, \S+%\) +\d+ +\S.* [1-4] +[1-4]\n", result.stdout
     )
+    assert "than without linkorder" in result.stdout
     line = yaml.safe_load(result.stdout.partition("Recommended:")[2])
     assert line["targets"]["app"]["algorithm"] not in ("none", "random")
 

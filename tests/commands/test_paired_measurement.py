@@ -80,8 +80,7 @@ def test_only_a_serial_workload_is_pinned(kind, tmp_path):
     allowed = os.sched_getaffinity(0)
     note = "open('processors', 'w').write(str(len(os.sched_getaffinity(0))))"
     command = [sys.executable, "-S", "-c", f"import os, time\n{WORKLOADS[kind]}\n{note}"]
-    measurement = measure_rivals({"only": lambda: measure_command(command, tmp_path)}, rounds=1)
-    assert measurement.is_pinned == (kind == "serial")
+    measure_rivals({"only": lambda: measure_command(command, tmp_path)}, rounds=1)
     assert int((tmp_path / "processors").read_text()) == (1 if kind == "serial" else len(allowed))
     assert os.sched_getaffinity(0) == allowed
 

@@ -20,7 +20,8 @@ _AMPLE_SITES_PER_NODE = 100
 _TRIAL_PAIRS = 500
 _CLEARLY_BETTER = 0.8
 _BEST_OF_CDSORT_OVER_HFSORT = 0.6
-"""`cdsort` is taken to have no less than this share of the misses of `hfsort`."""
+"""We assume that `cdsort` has at least this share of the misses of `hfsort`, and skip it if even
+that would lose."""
 
 
 def choose(problem: Problem) -> tuple[str, Clusters]:

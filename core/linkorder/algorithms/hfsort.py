@@ -36,12 +36,12 @@ class Options:
     max_cluster_size: int = max_cluster_size_setting()
     min_caller_percent: int = setting(
         10,
-        "The share of a function's weight that a caller needs to draw it.",
+        "A function joins its caller only if that accounts for this percentage of its weight.",
         minimum=0,
         maximum=100,
     )
     max_density_drop: float = setting(
-        8.0, "How many times a merge may thin out the caller's cluster.", minimum=1
+        8.0, "A merge may divide the density of the caller's cluster by at most this.", minimum=1
     )
     use_samples: bool = setting(True, "Weigh functions by their own samples, if there are any.")
 

@@ -39,7 +39,7 @@ class Options:
     tlb_entries: int = setting(16, "Entries in the modelled iTLB.", minimum=1, maximum=1 << 20)
     merge_probability: float = setting(
         0.9,
-        "The share of its caller's and its callee's calls at which an edge joins them outright.",
+        "Join caller and callee at once if their edge is this share of the calls of each.",
         minimum=0,
         maximum=1,
     )

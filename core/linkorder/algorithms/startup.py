@@ -40,7 +40,7 @@ _EXACT_LENGTH = 16
 class Options:
     max_runs: int = setting(
         64,
-        "Most runs to weigh, picked evenly. What only the others need goes last.",
+        "Most runs to weigh, picked evenly. Functions that are only in other runs go last.",
         minimum=1,
         maximum=1024,
     )
@@ -88,7 +88,7 @@ def _candidates(runs: list[list[int]], count: int) -> Iterator[tuple[int, int]]:
 
 
 def _urgency(progress: float) -> float:
-    """Each halving of the time to the first call counts as much as being called at all."""
+    """1 for a run's last new function, and 1 more for each halving of the position."""
     return 1 - math.log2(progress)
 
 

@@ -36,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="compare with the plain link, and not with a build without pgo, lto and blocks",
     )
     length = parser.add_mutually_exclusive_group().add_argument
-    length("--runs", type=int, metavar="N", help="of each binary; default: until it is precise")
+    length(
+        "--runs", type=int, metavar="N", help="runs of each binary (default: until within 0.3%%)"
+    )
     length(
         "--seconds",
         type=float,
@@ -56,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     print_comparison(arguments.target, comparison, method)
     if comparison.recommended == comparison.configured:
-        messages.say("next: commit linkorder.yaml, which says so already, and the profile")
+        messages.say("next: linkorder.yaml already has this algorithm; commit it and the profile")
     else:
         messages.say(
             f"next: put that line in place of {comparison.configured} and its options, and build"

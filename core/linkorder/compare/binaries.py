@@ -73,7 +73,7 @@ def without_linkorder(
     """The files to put in place of the build's outputs, to get the project without linkorder.
 
     They are what the stages change, and the plain links of other targets that the workload may
-    run. Often there are none, and the target's own plain link is all that it takes.
+    run. There are none if the target's own plain link is already the baseline.
     """
     folder = Path(link.state_root).parent
     binaries = binaries_without_stages(folder)

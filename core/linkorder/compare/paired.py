@@ -35,7 +35,6 @@ class Ratio(NamedTuple):
 class Measurement(NamedTuple):
     samples: dict[str, list[Sample]]
     """Each rival's runs, one for each round."""
-    is_pinned: bool
 
     def ratio(self, rival: str, baseline: str, comparisons: int = 1) -> Ratio:
         """The time of `rival` over that of `baseline`."""
@@ -61,7 +60,7 @@ def measure_rivals(
         is_serial = [runs_serially(run) for run in rivals.values()]
     # The rivals do the same work, so a majority outvotes one disturbed run.
     is_pinned = may_pin and 2 * sum(is_serial) > len(is_serial)
-    measurement = Measurement({name: [] for name in rivals}, is_pinned)
+    measurement = Measurement({name: [] for name in rivals})
 
     def is_finished(done: int) -> bool:
         if rounds is not None:

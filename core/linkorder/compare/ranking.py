@@ -1,7 +1,7 @@
 """Turns the runs of each algorithm's link into a recommendation.
 
-Only measured time decides. Predicted misses explain a result, but they have ranked algorithms
-wrongly, so the configured algorithm stays unless another is measurably faster.
+Only measured time decides. Predicted misses explain a result, but fewer misses aren't always less
+time, so the configured algorithm stays unless another is measurably faster.
 """
 
 from dataclasses import dataclass, field

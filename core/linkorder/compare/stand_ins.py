@@ -38,7 +38,7 @@ class StandIns:
     def adopt(self, binary: Path) -> Path:
         """Returns a copy to install later. It is dated 1970, so no build takes it for finished.
 
-        How a file was written affects how the kernel maps it, so every rival has to be a copy.
+        All binaries are copied in the same way, since how a file was written affects its speed.
         """
         self._count += 1
         link = Path(shutil.copy(binary, self.folder / f"{self._count}.link"))

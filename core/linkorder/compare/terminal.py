@@ -39,9 +39,9 @@ def _gain(target: str, comparison: Comparison, method: Method) -> str:
     baseline = "its plain link" if method.orders_only else BASELINE
     if gain.high < 1 or gain.low > 1:
         return f"{target} takes {describe_change(gain, f'than {baseline}')}."
-    sentence = f"{target} is no faster than {baseline}, as far as these runs can tell."
-    if not gain.low:
-        return f"{sentence} They are too few for an interval."
+    if comparison.baseline is plain.samples and comparison.configured in plain.algorithms:
+        return f"As it is configured, {target} is the same as {baseline}."
+    sentence = f"These runs can't tell if {target} is faster than {baseline}: {_change(gain)}."
     if comparison.baseline is plain.samples and not method.cold:
         return f"{sentence} {too_small_to_gain(plain.hot_pages)}".rstrip()
     return sentence

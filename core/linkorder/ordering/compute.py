@@ -10,7 +10,7 @@ from linkorder.ordering.binding import Binding
 from linkorder.support.sizes import size_class
 
 MANY_NODES = 500
-"""Smaller problems are solved so soon that nothing is done to avoid solving them again."""
+"""Under this many nodes an order is quick to compute, so it uses exact sizes and isn't cached."""
 
 _WORK_FROM_SIZE_CLASSES = ("affinity", "startup", "exec-count", "user")
 

@@ -49,7 +49,7 @@ class Options:
         maximum=10_000,
     )
     tours: int = setting(
-        4, "Times that the merged order is cut into blocks and reordered.", minimum=0, maximum=100
+        4, "Times that the merged order is cut into segments and reordered.", minimum=0, maximum=100
     )
 
 
@@ -84,7 +84,7 @@ def order_by_trace(problem: Problem, trace: "Trace", options: Options) -> Cluste
 
     sizes = padded_sizes(problem)
     epochs = find_epochs(trace, len(nodes), misses, entries // 2, _STEPS_PER_EPOCH)
-    chain = merge_into_chain(nodes, epochs, sizes.tolist(), trace, options.all_pairs)
+    chain = merge_into_chain(nodes, epochs, sizes, trace, options.all_pairs)
     if not options.tours:
         return [chain]
 

@@ -13,7 +13,7 @@ EpochSets = NDArray[np.uint64]
 """Sets of epochs. The last axis has the 64-bit words of one set."""
 
 MAX_WORDS = 96
-"""A trace with more epochs than fit in these is sampled, a word at a time."""
+"""A trace of over 96 * 64 epochs is sampled, 64 epochs at a time."""
 
 _WORD_BITS = 64
 _FEWEST_EPOCHS_TO_BE_BUSY = 7

@@ -1,9 +1,8 @@
 """Moves busy functions a little way, so that neighbours share cache lines.
 
-One line holds a function's end and the next one's start. It is fetched once for both if they run
-within one epoch, which here is short, and if that end runs at all,
-which is likelier in a small function. No move is longer than half a page, so the pages hold much
-the same code as before.
+One line holds a function's end and the next one's start. That saves a fetch if both run within 200
+sites of each other, and the first one's last line runs, which is likelier in a small function. No
+move is longer than half a page, so the pages hold much the same code as before.
 """
 
 import math
@@ -64,7 +63,7 @@ class _Ring:
             return
         last = stretch[length - 1]
         right = self.after[last]
-        # A gap goes by the node before it.
+        # A gap is identified by the node before it.
         earlier = (self._before[node] for node in self.walk(first, self._before, _REACH))
         gaps = [left, *self.walk(last, self.after, _REACH), *earlier]
         self._link(left, right)

@@ -5,22 +5,21 @@ clusters, only those that follow each other in the trace or sort side by side ar
 few thousand hold the code that matters most, and there every pair is.
 """
 
-from itertools import product
-
 import numpy as np
 
 from linkorder.algorithms.affinity.epochs import EpochSets, as_integers, count_epochs
-from linkorder.algorithms.affinity.page_sharing import PageSharing, Side, saving
+from linkorder.algorithms.affinity.page_sharing import Layout, saving
 from linkorder.algorithms.prediction import CHUNK, Floats, Integers, Trace
 from linkorder.support.sizes import PAGE_SIZE
 
 _SHARE_A_ROUND = 0.1
 _SORTED_NEIGHBOURS = 2
+_TURNS = ((False, False), (False, True), (True, False), (True, True))
 _BATCH = 1024  # Rows that stay in the processor's cache.
 
 
 def merge_into_chain(
-    nodes: list[int], epochs: EpochSets, sizes: list[int], trace: Trace, all_pairs: int
+    nodes: list[int], epochs: EpochSets, sizes: Integers, trace: Trace, all_pairs: int
 ) -> list[int]:
     """Returns `nodes` in a better order. Their own order breaks ties; those in no epoch go last."""
     clusters = _Clusters(nodes, epochs, sizes)
@@ -31,13 +30,13 @@ def merge_into_chain(
 
 
 class _Clusters:
-    def __init__(self, nodes: list[int], epochs: EpochSets, sizes: list[int]) -> None:
-        self._sharing = PageSharing(as_integers(epochs), sizes)
+    def __init__(self, nodes: list[int], epochs: EpochSets, sizes: Integers) -> None:
+        self._node_epochs, self._sizes = epochs, sizes
         self.node_count = len(sizes)
         # Nodes with the same epochs cost nothing to merge, so they start as one cluster.
         equal: dict[int, list[int]] = {}
-        for node in nodes:
-            equal.setdefault(self._sharing.epochs[node], []).append(node)
+        for node, key in zip(nodes, as_integers(epochs[nodes]), strict=True):
+            equal.setdefault(key, []).append(node)
         self.idle = equal.pop(0, [])
         self.chains = list(equal.values())
         """Each cluster's nodes. A cluster that was merged into another is empty."""
@@ -70,7 +69,7 @@ class _Clusters:
             if used.isdisjoint(pair):
                 used.update(pair)
                 pairs.append(sorted(pair))
-                self._join(*(self.chains[cluster] for cluster in pairs[-1]))
+        self._join([self.chains[cluster] for pair in pairs for cluster in pair])
         grown, gone = np.array(pairs).T
         self.epochs[grown] |= self.epochs[gone]
         self._bulk[grown] += self._bulk[gone]
@@ -85,23 +84,21 @@ class _Clusters:
         self._counts = self._counts[kept]
         return kept
 
-    def _join(self, left: list[int], right: list[int]) -> None:
-        """Appends `right` to `left`, with each turned so that the ends which meet save the most."""
-        if len(left) > 1 or len(right) > 1:
-            tails, heads = self._sides(left[::-1]), self._sides(right)
-            turns = product(range(len(tails)), range(len(heads)))
-            turn_left, turn_right = max(turns, key=lambda t: saving(tails[t[0]], heads[t[1]]))
+    def _join(self, chains: list[list[int]]) -> None:
+        """Joins the chains two by two, each turned so that the ends which meet save the most."""
+        nodes = [node for chain in chains for node in chain]
+        cuts = np.cumsum([0, *map(len, chains)])
+        heads, tails = Layout(nodes, self._node_epochs, self._sizes).ends(cuts)
+        savings = [
+            saving((heads if turn_left else tails)[::2], (tails if turn_right else heads)[1::2])
+            for turn_left, turn_right in _TURNS
+        ]
+        for left, right, best in zip(chains[::2], chains[1::2], np.argmax(savings, 0), strict=True):
+            turn_left, turn_right = _TURNS[best]
             if turn_left:
                 left.reverse()
-            if turn_right:
-                right.reverse()
-        left += right
-        right.clear()
-
-    def _sides(self, chain: list[int]) -> list[Side]:
-        """The chain as seen from its start and, if that is any different, from its end."""
-        ways = [chain, reversed(chain)] if len(chain) > 1 else [chain]
-        return [self._sharing.side(way) for way in ways]
+            left += reversed(right) if turn_right else right
+            right.clear()
 
 
 def _merge_neighbours(clusters: _Clusters, trace: Trace, until: int) -> None:

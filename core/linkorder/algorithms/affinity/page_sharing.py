@@ -5,53 +5,50 @@ covers a junction then has t bytes from its left and the rest from its right, an
 entry in each epoch that runs code on both sides.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import numpy as np
 
+from linkorder.algorithms.affinity.epochs import EpochSets, count_epochs
+from linkorder.algorithms.prediction import Floats, Integers
 from linkorder.support.sizes import PAGE_SIZE
 
-Side = list[tuple[int, int]]
-"""The code on one side of a junction: growing distances, each with the epochs of all up to it."""
+_REACHES = np.arange(PAGE_SIZE // 8, PAGE_SIZE, PAGE_SIZE // 4)
+"""Sample distances from a junction to the page's edge. Reversed, they are the other side's."""
 
 
-class PageSharing(NamedTuple):
-    # Indexed by node.
-    epochs: list[int]
-    sizes: list[int]
+class Layout:
+    """A chain with its addresses. Junction i lies just before the chain's node i."""
 
-    def side(self, nodes: Iterable[int]) -> Side:
-        """`nodes` start at the junction, and lead away from it."""
-        epochs, sizes = self
-        side: Side = []
-        distance = seen = 0
-        for node in nodes:
-            if (wider := seen | epochs[node]) != seen:
-                side.append((distance, seen := wider))
-            distance += sizes[node]
-            if distance >= PAGE_SIZE:
+    def __init__(self, chain: list[int], epochs: EpochSets, sizes: Integers) -> None:
+        self.nodes = np.array(chain)
+        self.epochs = epochs
+        self.addresses = np.append(0, np.cumsum(sizes[self.nodes]))
+
+    def epochs_near(self, junctions: Integers, limits: Integers, direction: int) -> EpochSets:
+        """For each junction and each of `_REACHES`, the epochs of the nodes within that reach.
+
+        They are looked for forwards (1) or backwards (-1), but not beyond the junction's limit.
+        """
+        near = np.zeros((len(junctions), len(_REACHES), self.epochs.shape[1]), np.uint64)
+        walkers, at = np.arange(len(junctions)), junctions
+        while True:
+            distances = abs(self.addresses[at] - self.addresses[junctions[walkers]])
+            nearest_reach = np.searchsorted(_REACHES, distances, side="right")
+            goes_on = (nearest_reach < len(_REACHES)) & (at != limits[walkers])
+            if not goes_on.any():
                 break
-        return side
+            walkers, at = walkers[goes_on], at[goes_on] + direction
+            passed = self.nodes[at - 1 if direction > 0 else at]
+            near[walkers, nearest_reach[goes_on]] |= self.epochs[passed]
+        for reach in range(1, len(_REACHES)):
+            near[:, reach] |= near[:, reach - 1]
+        return near
+
+    def ends(self, cuts: Integers) -> tuple[EpochSets, EpochSets]:
+        """`epochs_near` the head, and near the tail, of each piece between two of `cuts`."""
+        return self.epochs_near(cuts[:-1], cuts[1:], 1), self.epochs_near(cuts[1:], cuts[:-1], -1)
 
 
-def saving(left: Side, right: Side) -> int:
-    """The epochs that use the junction's page from both sides, summed over its positions.
-
-    A position is how far the page reaches to the left. As that grows, the left side's nodes come
-    into the page and the right side's drop out, and between such events the count stays the same.
-    """
-    if not left or not right:
-        return 0
-    total, position = 0, left[0][0]
-    on_left, on_right = 0, len(right) - 1
-    while on_right >= 0:
-        (_, left_epochs), (right_distance, right_epochs) = left[on_left], right[on_right]
-        left_grows = left[on_left + 1][0] if on_left + 1 < len(left) else PAGE_SIZE
-        right_shrinks = PAGE_SIZE - right_distance
-        if left_grows < right_shrinks:
-            event, on_left = left_grows, on_left + 1
-        else:
-            event, on_right = right_shrinks, on_right - 1
-        if event > position:
-            total += (left_epochs & right_epochs).bit_count() * (event - position)
-            position = event
-    return total
+def saving(one_side: EpochSets, other_side: EpochSets) -> Floats:
+    """For each junction, the epochs that use its page from both sides, summed over the samples."""
+    savings: Floats = count_epochs(one_side & other_side[:, ::-1]).sum(axis=1)
+    return savings

@@ -13,20 +13,18 @@ from itertools import pairwise
 import numpy as np
 
 from linkorder.algorithms.affinity.epochs import EpochSets, busiest, count_epochs
+from linkorder.algorithms.affinity.page_sharing import Layout, saving
 from linkorder.algorithms.prediction import Floats, Integers
-from linkorder.support.sizes import PAGE_SIZE
 
 _BUSIEST = 2500  # Cuts are made only beside these.
 _SMALLEST_SEGMENT = 2500
 _MOST_SEGMENTS = 500
 _LONGEST_MOVE = 5
 _MOST_SWEEPS = 8
-_REACHES = np.arange(PAGE_SIZE // 8, PAGE_SIZE, PAGE_SIZE // 4)
-"""How far the page over a junction may reach to one side. Reversed, they are the other side's."""
 
 
 def reorder_segments(chain: list[int], epochs: EpochSets, sizes: Integers) -> list[int]:
-    layout = _Layout(chain, epochs, sizes)
+    layout = Layout(chain, epochs, sizes)
     cuts = _weakest_junctions(layout)
     segments = [chain[start:end] for start, end in pairwise(cuts)]
     reordered: list[int] = []
@@ -35,49 +33,14 @@ def reorder_segments(chain: list[int], epochs: EpochSets, sizes: Integers) -> li
     return reordered
 
 
-class _Layout:
-    """A chain with its addresses. Junction i lies just before the chain's node i."""
-
-    def __init__(self, chain: list[int], epochs: EpochSets, sizes: Integers) -> None:
-        self.nodes = np.array(chain)
-        self.epochs = epochs
-        self.addresses = np.append(0, np.cumsum(sizes[self.nodes]))
-
-    def epochs_near(self, junctions: Integers, limits: Integers, direction: int) -> EpochSets:
-        """For each junction and each of `_REACHES`, the epochs of the nodes within that reach.
-
-        They are looked for forwards (1) or backwards (-1), but not beyond the junction's limit.
-        """
-        near = np.zeros((len(junctions), len(_REACHES), self.epochs.shape[1]), np.uint64)
-        walkers, at = np.arange(len(junctions)), junctions
-        while True:
-            distances = abs(self.addresses[at] - self.addresses[junctions[walkers]])
-            nearest_reach = np.searchsorted(_REACHES, distances, side="right")
-            goes_on = (nearest_reach < len(_REACHES)) & (at != limits[walkers])
-            if not goes_on.any():
-                break
-            walkers, at = walkers[goes_on], at[goes_on] + direction
-            passed = self.nodes[at - 1 if direction > 0 else at]
-            near[walkers, nearest_reach[goes_on]] |= self.epochs[passed]
-        for reach in range(1, len(_REACHES)):
-            near[:, reach] |= near[:, reach - 1]
-        return near
-
-
-def _saving(one_side: EpochSets, other_side: EpochSets) -> Floats:
-    """`page_sharing.saving` for many junctions at once, at a few positions of the page."""
-    saving: Floats = count_epochs(one_side & other_side[:, ::-1]).sum(axis=1)
-    return saving
-
-
-def _weakest_junctions(layout: _Layout) -> list[int]:
+def _weakest_junctions(layout: Layout) -> list[int]:
     """Where to cut the chain, in order, with its start and end."""
     is_busy = np.isin(layout.nodes, busiest(layout.epochs, _BUSIEST))
     junctions = 1 + np.flatnonzero(is_busy[:-1] | is_busy[1:])
     left = layout.epochs_near(junctions, np.zeros_like(junctions), -1)
     right = layout.epochs_near(junctions, np.full_like(junctions, len(layout.nodes)), 1)
-    # What a junction saves, against what its sides would save beside copies of themselves.
-    strengths = _saving(left, right) / (1 + _saving(left, left) + _saving(right, right))
+    # The saving, relative to the most that the two sides could save.
+    strengths = saving(left, right) / (1 + saving(left, left) + saving(right, right))
 
     addresses = layout.addresses.tolist()
     cuts = [0, len(layout.nodes)]
@@ -89,10 +52,9 @@ def _weakest_junctions(layout: _Layout) -> list[int]:
     return cuts
 
 
-def _savings(layout: _Layout, cuts: Integers) -> Floats:
+def _savings(layout: Layout, cuts: Integers) -> Floats:
     """What every two ends would save by meeting. One more segment, empty, closes the tour."""
-    heads = layout.epochs_near(cuts[:-1], cuts[1:], 1)
-    tails = layout.epochs_near(cuts[1:], cuts[:-1], -1)
+    heads, tails = layout.ends(cuts)
     ends = np.stack([heads, tails], axis=1).reshape(-1, *heads.shape[1:])
     growing, shrinking = ends.reshape(len(ends), -1), ends[:, ::-1].reshape(len(ends), -1)
     savings = np.zeros((len(ends) + 2, len(ends) + 2))

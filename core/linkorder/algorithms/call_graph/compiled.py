@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_unregistered_functions: list[Callable[..., Any]] = []
-_unregistered_methods: list[tuple[Callable[..., Any], str]] = []
+_unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
+"""Functions that Numba has yet to be told of, each with what gives its code for some types."""
 
 
 def compilable(function: Function) -> Function:
@@ -22,7 +22,7 @@ def compilable(function: Function) -> Function:
 
     Numba isn't imported until a loop is run, since that takes longer than most problems do.
     """
-    _unregistered_functions.append(function)
+    _unregistered.append((function, lambda *types: function))
     return function
 
 
@@ -32,31 +32,28 @@ def method_caller(name: str) -> Callable[..., Any]:
     def call(owner: Any, *arguments: Any) -> Any:
         return getattr(owner, name)(*arguments)
 
-    _unregistered_methods.append((call, name))
+    _unregistered.append((call, lambda owner, *types: getattr(owner.instance_class, name)))
     return call
 
 
 def run_compiled(loop: Callable[..., None], *arguments: Any) -> tuple[Any, ...]:
-    """Calls `loop`, compiled if possible, and returns the arguments as it left them."""
+    """Calls `loop`, compiled if possible, and returns the arguments as it left them.
+
+    Compiled, their lists have become arrays.
+    """
     try:
-        from numba.extending import overload, register_jitable
+        from numba.extending import overload
     except ImportError:
         loop(*arguments)
         return arguments
     # Without this option, each call would count references to every array that it is passed.
     options: Any = {"_nrt": False}
-    while _unregistered_functions:
-        register_jitable(**options)(_unregistered_functions.pop())
-    while _unregistered_methods:
-        call, name = _unregistered_methods.pop()
-        overload(call, strict=False, jit_options=options)(_method_of_type(name))
+    while _unregistered:
+        function, implementation = _unregistered.pop()
+        overload(function, strict=False, jit_options=options)(implementation)
     arrays = tuple(map(_with_arrays, arguments))
     _compile(loop)(*arrays)
-    return tuple(map(_with_lists, arrays))
-
-
-def _method_of_type(name: str) -> Callable[..., Any]:
-    return lambda owner_type, *types: getattr(owner_type.instance_class, name)
+    return arrays
 
 
 @cache
@@ -79,9 +76,3 @@ def _with_arrays(value: Any) -> Any:
     if isinstance(value, tuple):
         return type(value)(*map(_with_arrays, value))
     return np.array(value) if isinstance(value, list) else value
-
-
-def _with_lists(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return type(value)(*map(_with_lists, value))
-    return value.tolist() if hasattr(value, "tolist") else value

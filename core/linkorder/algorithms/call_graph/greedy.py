@@ -1,6 +1,7 @@
 """Merges the best-scoring pair of chains, again and again. An algorithm supplies the score.
 
 Definitions
+    call  An edge of the graph. For `startup`, edges stand for being neighbours in a run.
     pair  Two chains with calls between them. It is stored as a linked list of those calls, and
           has the number of the first.
     end   A pair as seen from one of its two chains. Pair p has end 2p in the chain of its first
@@ -149,7 +150,7 @@ def _merge_all(chains: Chains, pairs: Pairs, model: Model, exact_length: int) ->
         for pair in range(call_count)
         if pairs.last_call[pair] != NONE
     ]
-    queue = [entry for entry in queue if _gains(entry)]
+    queue = [entry for entry in queue if entry[0] < 0]
     heapq.heapify(queue)
 
     while queue:
@@ -176,12 +177,13 @@ def _merge_all(chains: Chains, pairs: Pairs, model: Model, exact_length: int) ->
             end = pairs.first_end[chain]
             while end != NONE:
                 entry = _rescore(chains, pairs, model, end // 2)
-                if _gains(entry):
+                if entry[0] < 0:  # The score is positive.
                     heapq.heappush(queue, entry)
                 end = pairs.next_end[end]
         if len(queue) > 2 * call_count:  # Most entries are cancelled ones.
             queue = [entry for entry in queue if _is_current(pairs, entry)]
-            heapq.heapify(queue)
+            queue = [entry for entry in queue if entry[0] < 0]
+    heapq.heapify(queue)
 
 
 @compilable
@@ -192,12 +194,6 @@ def _rescore(chains: Chains, pairs: Pairs, model: Model, pair: int) -> _Entry:
     rank = chains.first[source] * len(chains.first) + chains.first[target]
     pairs.version[pair] += 1
     return -score, rank, pair, pairs.version[pair]
-
-
-@compilable
-def _gains(entry: _Entry) -> bool:
-    negated_score, _, _, _ = entry
-    return negated_score < 0
 
 
 @compilable
