@@ -93,7 +93,7 @@ def test_a_server_and_its_shared_library(tmp_path):
     project = built(tmp_path, server, tmp_path / "lib.so")
     workload = Workload(tmp_path, [["true"]], ["./program"], ["test", "-f", "ready"], 200)
     with counting([project.binary, tmp_path / "lib.so"]) as session:
-        Runner(workload, session.environment, session.command).run()
+        Runner(workload, {}, session.command).run()
         counts = session.counts()
     assert counts_of(counts, "classify").runs[0] == 50
     assert counts_of(counts, "main").runs[0] == 1
@@ -105,7 +105,7 @@ def test_an_instruction_that_valgrind_lacks_is_named(tmp_path):
     workload = Workload(tmp_path, [["./program"]], (), (), 200)
     message = r"can't run an instruction in main .*AVX-512.*pgo: true"
     with pytest.raises(LinkOrderError, match=message), counting([project.binary]) as session:
-        Runner(workload, session.environment, session.command).run()
+        Runner(workload, {}, session.command).run()
 
 
 def test_a_program_that_never_ran_or_has_no_map(simple):

@@ -8,7 +8,6 @@ the code, and is run twice in the same way.
 
 import hashlib
 import json
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -22,7 +21,7 @@ from linkorder.errors import LinkOrderError
 from linkorder.link.command import Argument, LinkCommand
 from linkorder.link.response_files import write_response_file
 from linkorder.support import messages
-from linkorder.support.files import write_atomically
+from linkorder.support.files import remove, write_atomically
 
 _LONGEST_COMMAND = 100_000
 
@@ -33,10 +32,10 @@ def main(words: Sequence[str]) -> int:
         command = LinkCommand.parse(words)
         layout = layout_named_in(argument.text for argument in command.arguments)
         if layout is None or "-" in command.words:  # Standard input can't be read twice.
-            return _run(LinkCommand(tuple(words))).returncode
+            return _run(LinkCommand(tuple(words)))
         if "-c" in command.words:
             return _compile(command, layout)
-        return _run(LinkCommand(tuple(with_current_layout(words)))).returncode
+        return _run(LinkCommand(tuple(with_current_layout(words))))
     except (LinkOrderError, OSError) as error:
         messages.say(f"error: {error}")
         return 1
@@ -67,23 +66,23 @@ def with_current_layout(words: Sequence[str]) -> list[str]:
         has_linked = caches / f"{path.stem}.linked"
         if has_linked.exists() or _trial_link(listed) is not None:
             write_atomically(has_linked, "")
-            _remove_others(caches, {cache, has_linked, caches / "unlisted"})
+            remove(*set(caches.iterdir()) - {cache, has_linked, caches / "unlisted"})
             return list(listed.words)
     return list(unlisted.words)
 
 
 def _compile(command: LinkCommand, layout: Path) -> int:
     unlisted = _with_list(command, layout, None)
-    status = _run(unlisted).returncode
+    status = _run(unlisted)
     names_output = command.output.name != "a.out"
     if status or not names_output or not has_functions(layout):
         return status
     is_intact = True
     for path in _lists_to_try(layout, definitions_in(command.output)):
-        if _run(_with_list(command, layout, path), quiet=True).returncode == 0:
+        if _run(_with_list(command, layout, path), quiet=True) == 0:
             return 0
         is_intact = False  # Clang deletes its output when it fails.
-    return 0 if is_intact else _run(unlisted, quiet=True).returncode
+    return 0 if is_intact else _run(unlisted, quiet=True)
 
 
 def _lists_to_try(layout: Path, definitions: list[Definition]) -> Iterator[Path]:
@@ -97,7 +96,7 @@ def _lists_to_try(layout: Path, definitions: list[Definition]) -> Iterator[Path]
 
 
 def has_functions(layout: Path) -> bool:
-    """A layout that was deleted or damaged costs speed, but doesn't stop the build."""
+    """Whether the layout has any function. A missing or damaged one gives a warning and False."""
     try:
         return layout.name != EMPTY_LAYOUT and read_summary(layout).functions > 0
     except (LinkOrderError, FileNotFoundError):
@@ -106,7 +105,7 @@ def has_functions(layout: Path) -> bool:
 
 
 def _with_list(command: LinkCommand, layout: Path, path: Path | None) -> LinkCommand:
-    """Without a list the flag is dropped, so a cache still has the files that have no hot code."""
+    """Puts a list in the layout's place. With none the flag is dropped, so ccache still hits."""
 
     def edit(argument: Argument) -> str | None:
         if layout_named_in([argument.text]) is None:
@@ -125,29 +124,21 @@ def _with_cache(command: LinkCommand, cache: Path | None) -> LinkCommand:
     return command.with_options(f"{option}={cache}") if cache else command
 
 
-def _remove_others(folder: Path, kept: set[Path]) -> None:
-    for path in set(folder.iterdir()) - kept:
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
-
-
 def _trial_link(command: LinkCommand) -> list[Definition] | None:
     """The functions that a link makes, or None if it fails. The real link will then say why."""
     with tempfile.TemporaryDirectory(dir=command.output.parent, prefix=".linkorder-") as folder:
         trial = Path(folder, command.output.name)
-        result = _run(command.with_symbols().with_output(trial), quiet=True)
-        return None if result.returncode else definitions_in(trial)
+        status = _run(command.with_symbols().with_output(trial), quiet=True)
+        return None if status else definitions_in(trial)
 
 
-def _run(command: LinkCommand, quiet: bool = False) -> "subprocess.CompletedProcess[bytes]":
-    """With `quiet`, the command's messages are returned and not shown."""
+def _run(command: LinkCommand, quiet: bool = False) -> int:
+    """Returns the exit status. With `quiet`, the command's messages aren't shown."""
     words = list(command.words)
     with tempfile.NamedTemporaryFile(suffix=".rsp") as response:
         if sum(map(len, words)) > _LONGEST_COMMAND:
             first = command.first_link_word
             write_response_file(Path(response.name), words[first:])
             words[first:] = [f"@{response.name}"]
-        stdout, stderr = (subprocess.PIPE, subprocess.STDOUT) if quiet else (None, None)
-        return subprocess.run(words, stdout=stdout, stderr=stderr)
+        output = subprocess.DEVNULL if quiet else None
+        return subprocess.call(words, stdout=output, stderr=output)

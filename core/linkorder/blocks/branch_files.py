@@ -7,7 +7,7 @@ A function whose branches don't fit its blocks has changed since, and is left ou
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -17,12 +17,11 @@ from linkorder.blocks.address_map import HAS_RETURN
 from linkorder.blocks.edges import BlockIndex, Counts, Edge, count_edges
 from linkorder.errors import LinkOrderError
 from linkorder.profile.file import ProfileFile
+from linkorder.profile.formats.perf.data import has_branch_stacks, script_lines
 from linkorder.profile.names import parse_listed_name
-from linkorder.profile.tools import output_of
 from linkorder.support import messages
 from linkorder.support.files import decode
 
-_PERF_DATA = b"PERFILE2"
 _BOLT_PLACE = r"[0-2] ((?:\\.|[^ \\])+) ([0-9a-fA-F]+)"
 _BOLT_BRANCH = re.compile(rf"{_BOLT_PLACE} {_BOLT_PLACE} \d+ (\d{{1,20}}) *$")
 _PERF_PLACE = r"(?:\[unknown\]|([^\s/]+)\+0x([0-9a-f]+))(?:\([^)]*\))?"
@@ -42,22 +41,16 @@ class _Branches(NamedTuple):
 
 def has_branches(path: Path) -> bool:
     """Whether a profile file is one that `read_branch_files` can use."""
+    if _is_perf_data(path):
+        return has_branch_stacks(ProfileFile(path, None, False, messages.warn))
     with open(path, "rb") as file:
-        head = file.read(1 << 20)
-    if head.startswith(_PERF_DATA):
-        with output_of(_perf(path, "evlist", "--verbose"), f"reading {path}") as output:
-            return b"BRANCH_STACK" in output.read()
-    lines = decode(head).removeprefix("\ufeff").splitlines()
+        lines = decode(file.read(1 << 20)).removeprefix("\ufeff").splitlines()
     return any(_BOLT_BRANCH.match(line) or _PERF_BRANCH.search(line) for line in lines)
 
 
 def read_branch_files(paths: Sequence[Path], binary: Path, symbols: Path | None = None) -> Counts:
     """The counts of all the files, for a `binary` that has an address map and no layout."""
-    branches = _Branches(Counter(), Counter())
-    for path in paths:
-        found = _parse(_lines(ProfileFile(path, binary, False, messages.warn)))
-        branches.taken.update(found.taken)
-        branches.straight.update(found.straight)
+    branches = _parse(line for path in paths for _, line in _lines(path))
     index = BlockIndex(binary, symbols)
     number_of = cache(_FunctionNames(index).number_of)
     changed = {
@@ -100,19 +93,14 @@ def read_branch_files(paths: Sequence[Path], binary: Path, symbols: Path | None 
     return {binary: counts}
 
 
-def _lines(file: ProfileFile) -> Iterator[str]:
-    with open(file.path, "rb") as stream:
-        is_perf_data = stream.read(len(_PERF_DATA)) == _PERF_DATA
-    if not is_perf_data:
-        yield from (line for _, line in file.lines())
-        return
-    command = _perf(file.path, "script", "--no-demangle", "-F", "brstacksym")
-    with output_of(command, f"reading {file.path}") as output:
-        yield from (line for _, line in file.lines_of(output))
+def _is_perf_data(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return file.read(8) in (b"PERFILE2", b"2ELIFREP")
 
 
-def _perf(path: Path, *arguments: str) -> list[str]:
-    return ["perf", *arguments, "--force", f"--input={path.absolute()}"]
+def _lines(path: Path) -> Iterable[tuple[int, str]]:
+    file = ProfileFile(path, None, False, messages.warn)
+    return script_lines(file, "brstacksym") if _is_perf_data(path) else file.lines()
 
 
 def _parse(lines: Iterable[str]) -> _Branches:

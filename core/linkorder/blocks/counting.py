@@ -51,7 +51,6 @@ class Session:
     """Gives the commands that count, and afterwards the counts."""
 
     def __init__(self, indices: dict[Path, BlockIndex], folder: Path) -> None:
-        self.environment: dict[str, str] = {}
         self._indices, self._folder = indices, folder
         self._commands = 0
 
@@ -75,7 +74,8 @@ class Session:
             content = path.read_bytes()
             if b"\ntotals:" not in content[-200:]:
                 continue  # Its process was killed before it had written everything.
-            for name, lines in _parts_by_object(content):
+            for part in content.split(b"\nob=")[1:]:  # Each is about one executable or library.
+                name, _, lines = part.partition(b"\n")
                 if tally := tally_for(name):
                     tally.add(lines.splitlines())
         counts = {
@@ -132,13 +132,6 @@ def check_valgrind() -> None:
 def _is_copy(path: Path, binary: Path) -> bool:
     """A workload may run an installed or renamed copy."""
     return path.is_file() and (path.samefile(binary) or filecmp.cmp(path, binary, shallow=False))
-
-
-def _parts_by_object(content: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Each executable's or library's name, and the lines that belong to it."""
-    for part in content.split(b"\nob=")[1:]:
-        name, _, lines = part.partition(b"\n")
-        yield name, lines
 
 
 class _Tally:

@@ -1,10 +1,13 @@
 """Turns counts of instructions and taken branches into counts of basic blocks and their edges."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from linkorder.blocks.address_map import (
     CAN_FALL_THROUGH,
@@ -52,25 +55,29 @@ class BlockIndex:
             raise InputError(
                 binary, "has no address map; build it with Clang's -fbasic-block-address-map"
             )
-        places = sorted(
+        # Arrays, because a large program has millions of blocks.
+        rows = (
             (block.address, number, index)
             for number, function in enumerate(self.functions)
             for index, block in enumerate(function.blocks)
             if block.size
         )
-        self._starts = [address for address, _, _ in places]
-        self._places = [(number, index) for _, number, index in places]
+        table = np.fromiter(rows, np.dtype((np.int64, 3)))
+        by_address = table[np.argsort(table[:, 0], kind="stable")]
+        self._starts, self._numbers, self._indices = (
+            array("q", column.tobytes()) for column in by_address.T
+        )
 
     def find(self, address: int) -> tuple[int, int] | None:
         """The function's number and the block's index. None for padding and unmapped code."""
         before = bisect_right(self._starts, address) - 1
         if before < 0:
             return None
-        number, index = self._places[before]
+        number, index = self._numbers[before], self._indices[before]
         block = self.functions[number].blocks[index]
         return (number, index) if address < block.address + block.size else None
 
-    def starts_between(self, low: int, high: int) -> list[int]:
+    def starts_between(self, low: int, high: int) -> Sequence[int]:
         """The addresses of the blocks that start at `low`, at `high` or in between."""
         return self._starts[bisect_left(self._starts, low) : bisect_right(self._starts, high)]
 

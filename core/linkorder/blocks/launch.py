@@ -1,7 +1,7 @@
 """The compiler launcher: `launch.py COMPILER ARGUMENT...`.
 
-It is a script for the same reasons as the package's own `launch.py`. It skips the command line's
-imports, because it starts for every compile.
+It is a script for the same reasons as the package's own `launch.py`. It doesn't import
+`linkorder.cli`, because it starts for every compile.
 """
 
 import os

@@ -1,8 +1,7 @@
 """The stored layout of a build, and the list that Clang reads.
 
-The layout's file is named in the compile flags as if it were Clang's list, so that build systems
-notice a new one. But to Clang it holds only comments: were it ever handed to the compiler
-unchecked, no function would be laid out by numbers that may be out of date.
+The compile flags name the layout's file, so a new one rebuilds. The compiler launcher swaps in a
+real list. If Clang does get this file, it sees only comments, and so no outdated block numbers.
 """
 
 import hashlib

@@ -1,8 +1,8 @@
 """Lets `linkorder build` compile each file only once in each of its two builds.
 
-No source changes between the counting build and the next. So the first only notes which objects it
-makes, the stage reads them all and writes into each note the list that fits, and the second build
-compiles with that list. The folder of notes exists only during that time.
+A note is a file for each object. The counting build creates it empty. The stage reads the object,
+and writes the path of the list that fits it into the note. The next compile reads the note and
+deletes it. That is safe because no source changes between the two builds.
 
 This runs for every compile, so it imports only `os`. Other commands are left to `ageing`.
 """
@@ -13,7 +13,7 @@ LIST_OPTION = "-fbasic-block-sections=list="
 EMPTY_LAYOUT = "layout-0000000000000000.txt"
 """The name of the counting build's layout, which has no functions."""
 NO_LIST = b"-"
-"""The note of an object that has no hot code. An empty note hasn't been answered yet."""
+"""The note of an object that has no hot code."""
 
 
 def notes_folder(blocks_folder: str) -> str:
@@ -38,17 +38,17 @@ def compile_by_note(words: list[str]) -> bool:
         os.makedirs(os.path.dirname(note), exist_ok=True)
         open(note, "wb").close()
         os.execvp(words[0], words)
-    if not (answer := take_note(note)):
+    if not (content := take_note(note)):
         return False
     others = [word for word in words if word not in flags]
-    if answer == NO_LIST:
+    if content == NO_LIST:
         os.execvp(others[0], others)
-    listed = LIST_OPTION + os.fsdecode(answer)
+    listed = LIST_OPTION + os.fsdecode(content)
     return _succeeds([listed if word in flags else word for word in words])
 
 
 def take_note(note: str) -> bytes:
-    """A note serves once, so that one left by a killed build can't outlive the next."""
+    """Reads and deletes a note, so that one left by a killed build is used at most once."""
     if not os.path.isfile(note):
         return b""
     with open(note, "rb") as file:

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from linkorder.blocks.address_map import read_address_map
 from linkorder.blocks.counting import INSTEAD, check_valgrind
-from linkorder.blocks.flags import compile_flags
-from linkorder.blocks.layout_file import save_empty_layout
+from linkorder.blocks.notes import LIST_OPTION
 from linkorder.elf.file import ElfFile
 from linkorder.errors import InputError, LinkOrderError
 from linkorder.support.tools import ToolError, run_tool
@@ -29,10 +28,14 @@ def check_requirements(
     macros = dict(re.findall(r"^#define (\w+) (.*)", text, re.MULTILINE))
     if int(macros.get("__clang_major__", 0)) < _OLDEST_CLANG:
         raise LinkOrderError(
-            f"laying out blocks needs Clang {_OLDEST_CLANG} or later, and {compiler[-1]} isn't "
-            "that. With this compiler, `pgo: true` with `lto: true` gains the most"
+            f"laying out blocks needs Clang {_OLDEST_CLANG} or later, but the compiler is "
+            f"{compiler[-1]}. With it, `pgo: true` with `lto: true` gains the most"
         )
-    _check_address_map(command)
+    try:  # Clang has block sections only for some processors, and a later one may change the map.
+        flags_to_try = ["-c", "-fbasic-block-address-map", f"{LIST_OPTION}{os.devnull}"]
+        read_address_map(_test_program([*command, *flags_to_try]))
+    except (ToolError, InputError) as error:
+        raise LinkOrderError(f"this Clang can't lay out blocks. {INSTEAD}\n{error}") from None
     if not needs_valgrind:
         return
     check_valgrind()
@@ -49,26 +52,16 @@ def check_requirements(
 def counting_link_flags(linker: Sequence[str]) -> list[str]:
     """For every link of the counting build. `linker` is the compiler with its choice of linker.
 
-    Valgrind before 3.20 gives up on Clang's DWARF 5, so the debug information is left out. But
-    mold 1.10 would then leave out the symbols too, so there LTO is asked for DWARF 4, as compiles
-    always are.
+    They strip the debug information, since Valgrind before 3.20 can't read Clang's DWARF 5. If the
+    linker would then drop the symbols too, as mold 1.10 does, they ask LTO for DWARF 4 instead.
     """
-    flags = ["-Wl,--strip-debug"]
+    strip = "-Wl,--strip-debug"
+    keeps_symbols = _test_program([*linker, strip]).symbol_table is not None
+    return [strip if keeps_symbols else "-Wl,-plugin-opt=-dwarf-version=4"]
+
+
+def _test_program(command: Sequence[str]) -> ElfFile:
     with tempfile.TemporaryDirectory() as name:
         Path(name, "probe.c").write_text("int main(void) { return 0; }\n")
-        run_tool([*linker, *flags, "-xc", "probe.c"], folder=Path(name), capture=True)
-        keeps_symbols = ElfFile.open(Path(name, "a.out")).symbol_table is not None
-    return flags if keeps_symbols else ["-Wl,-plugin-opt=-dwarf-version=4"]
-
-
-def _check_address_map(command: list[str]) -> None:
-    """Clang has block sections only for some processors, and a later one may change the map."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "probe.c").write_text("int probe(void) { return 0; }\n")
-        flags = compile_flags(save_empty_layout(folder))
-        try:
-            run_tool([*command, *flags, "-c", "-xc", "probe.c"], folder=folder, capture=True)
-            read_address_map(ElfFile.open(folder / "probe.o"))
-        except (ToolError, InputError) as error:
-            raise LinkOrderError(f"this Clang can't lay out blocks. {INSTEAD}\n{error}") from None
+        run_tool([*command, "-xc", "probe.c", "-o", "probe"], folder=Path(name), capture=True)
+        return ElfFile.open(Path(name, "probe"))

@@ -85,7 +85,7 @@ class Blocks(MeasuringStage):
         with counting(symbols, symbols) as session:
             for workload in workloads:
                 patient = replace(workload, timeout=workload.timeout * SLOWDOWN)
-                run_training(Runner(patient, {**variables, **session.environment}, session.command))
+                run_training(Runner(patient, variables, session.command))
             with messages.progress("reading the counts"):
                 return session.counts()
 

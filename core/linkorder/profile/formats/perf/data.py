@@ -8,6 +8,7 @@ recorded path now, so we trust those names only if the file can't have changed.
 import os
 import re
 import struct
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -60,13 +61,21 @@ def read_perf_data(file: ProfileFile) -> Profile:
     return profile
 
 
-def _read(file: ProfileFile, *options: str, modules: list[str] | None = None) -> Profile:
-    fields = "event,ip,sym,symoff,dso"  # Every recording has these. Some have no times.
-    if "BRANCH_STACK" in _ask_perf(file, "evlist", "--verbose"):
-        fields += ",brstacksym"
+def has_branch_stacks(file: ProfileFile) -> bool:
+    return "BRANCH_STACK" in _ask_perf(file, "evlist", "--verbose")
+
+
+def script_lines(file: ProfileFile, fields: str, *options: str) -> Iterator[tuple[int, str]]:
+    """The numbered lines that `perf script` prints, with mangled names."""
     command = _command(file, "script", "--no-demangle", "--no-inline", "-F", fields, *options)
     with output_of(command, f"reading {file.path}") as output:
-        return read_samples(file, file.lines_of(output), modules)
+        yield from file.lines_of(output)
+
+
+def _read(file: ProfileFile, *options: str, modules: list[str] | None = None) -> Profile:
+    fields = "event,ip,sym,symoff,dso"  # Every recording has these. Some have no times.
+    fields += ",brstacksym" if has_branch_stacks(file) else ""
+    return read_samples(file, script_lines(file, fields, *options), modules)
 
 
 def _is_program(file: ProfileFile, path: str) -> bool:
