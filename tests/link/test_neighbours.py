@@ -159,3 +159,58 @@ def test_a_marker_that_an_edit_brings_in_is_noticed(tmp_path, edit):
         link_ordered(tmp_path, "lld", *words)
     assert layout(tmp_path / "app", ["a1", "hot_end", "c1"]) == ["a1", "hot_end", "c1"]
     assert_same_as_clean_build(tmp_path, "lld", *words)
+
+
+@pytest.mark.parametrize("linker", ["lld", "mold"])
+def test_code_that_an_edit_elsewhere_revives_keeps_its_neighbour(tmp_path, linker):
+    compile_all(tmp_path, OTHERS | RUNNING_ON["assembled"])
+    want_order(tmp_path, ["c2", "add_one", "main"])
+    words = ["main.o", "c.o", "add.o", "-Wl,--gc-sections"]
+    for called in ("add_one", "add_two"):
+        compile_all(tmp_path, {"main.c": c_main("add_one", called, "c1", "c2")})
+        link_ordered(tmp_path, linker, *words)
+    assert_runs_as_plain(tmp_path, linker, *words)
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        {
+            "two.s": ADD_TWO.replace("%edi", "%edi; mov %eax,%r11d") + NO_STACK,
+            "one.s": ADD_ONE + NO_STACK,
+        },
+        {
+            "add.s": '.ident "library 1.0"\n'
+            + ADD_TWO.replace("inc %edi", "call add_one")
+            + ADD_ONE
+            + NO_STACK
+        },
+    ],
+    ids=["its last byte is that of ret", "it ends in a call"],
+)
+def test_assembly_code_whose_end_looks_closed(tmp_path, sources):
+    objects = compile_all(tmp_path, OTHERS | sources)
+    want_order(tmp_path, ["c2", "add_one", "main"])
+    link_ordered(tmp_path, "bfd", *objects)
+    assert_placed(tmp_path / "app", ["c2", "add_two", "add_one", "main"])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (EMPTY("copy_me") + EMPTY("copy_me_end"), ["_Z7copy_mev", "_Z11copy_me_endv"]),
+        (
+            f"namespace n {{ {EMPTY('text_begin')} {EMPTY('busy')} }}",
+            ["_ZN1n10text_beginEv", "_ZN1n4busyEv"],
+        ),
+    ],
+)
+def test_markers_in_cpp(tmp_path, text, expected):
+    sources = {"m.cpp": EMPTY("idle") + text + EMPTY("later") + "int main() {}"}
+    objects = compile_all(tmp_path, sources, "-fno-toplevel-reorder", "-fno-ipa-icf")
+    want_order(
+        tmp_path, ["main", *[name for name in expected if "copy_mev" in name or "busy" in name]]
+    )
+    link_ordered(tmp_path, "lld", *objects)
+    assert layout(tmp_path / "app", [*expected, "main"])[0] == expected[0]
+    assert layout(tmp_path / "app", expected) == expected

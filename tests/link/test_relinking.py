@@ -304,3 +304,13 @@ def test_an_edit_to_a_plug_in_algorithm_takes_effect(tmp_path):
         command = ["link", "--", "gcc", *objects, "-o", "app"]
         linkorder(*command, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path)})
         assert_placed(tmp_path / "app", ORDER[::step])
+
+
+def test_a_weak_function_that_an_earlier_object_now_defines_too(tmp_path):
+    weak = c_functions("b1", prefix="__attribute__((weak)) ")
+    want_order(tmp_path, ["main", "b3", "b1"])
+    for extra in ("", weak):
+        sources = {"a.c": SOURCES["a.c"] + extra, "b.c": weak + c_functions("b2", "b3")}
+        objects = compile_all(tmp_path, SOURCES | sources)
+        link_ordered(tmp_path, "mold", *objects)
+    assert_placed(tmp_path / "app", ["main", "b3", "b1"])

@@ -98,6 +98,7 @@ def test_the_users_default_script_still_applies(tmp_path, option):
         ("gold", "--print-symbol-counts=counts.txt", "counts.txt"),
         ("bfd", "-Map=%.map", "app.map"),
         ("bfd", "-Map=.", "app.map"),
+        ("gold", "-Map=app.map", "app.map"),
     ],
 )
 def test_the_linkers_reports_name_the_builds_files(tmp_path, linker, option, file):

@@ -142,3 +142,13 @@ def test_a_script_that_names_an_object_by_path_is_not_given_a_copy(tmp_path):
     link(tmp_path, "lld", *words)
     found = addresses(tmp_path / "app")
     assert found["marks"] == found["mark"] and found["b3"] < found["helper"] < found["main"]
+
+
+def test_an_included_script_that_appears_in_an_earlier_folder_takes_effect(tmp_path):
+    words = [*bare_objects(tmp_path), *BARE, "-Lboard", "-Lcommon", "-Tmain.ld"]
+    write(tmp_path, {"main.ld": SCRIPT, "common/code.ld": CODE})
+    want_order(tmp_path, ["b3", "a1", "main"])
+    link_ordered(tmp_path, "bfd", *words)
+    write(tmp_path, {"board/code.ld": CODE.replace("text_end", "the_end")})
+    link_ordered(tmp_path, "bfd", *words)
+    assert "the_end" in addresses(tmp_path / "app")

@@ -1,5 +1,6 @@
 """The functions that an ELF file defines."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import partial
@@ -18,6 +19,11 @@ from linkorder.elf.file import (
     Symbol,
 )
 from linkorder.support.files import decode
+
+_LINKER_STUB = (
+    r"^\$[a-z](?:\.|$)|\$(?:thunk\d*|plt|pltgot|got)$|^__\w+Thunk_|_veneer(?:_\d+)?$"
+    r"|^e8\d+[@_]|^__CortexA|\.(?:long_branch|plt_branch|plt_call)\.|^__(?:long_branch|plt)_"
+)
 
 
 class Function(NamedTuple):
@@ -63,6 +69,11 @@ def read_defined_symbols(elf: ElfFile) -> list[Function]:
 def is_assembler_label(name: str) -> bool:
     """Whether an assembler or a compiler made this label, such as `.L2` or Arm's `$x`."""
     return not name or name.startswith((".", "$"))
+
+
+def is_linker_stub(name: str) -> bool:
+    """Whether a linker makes this symbol for a distant branch or for a call into a library."""
+    return bool(re.search(_LINKER_STUB, name))
 
 
 def describe_symbols(elf: ElfFile, symbols: Iterable[Symbol]) -> list[Function]:

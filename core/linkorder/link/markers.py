@@ -14,7 +14,7 @@ functions are only stubs or callbacks. These are taken to be markers:
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping
-from itertools import chain
+from itertools import chain, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -28,9 +28,11 @@ from linkorder.program.objects import is_text, open_sources
 _OPENING = {"start", "begin", "first"}
 _CLOSING = {"end", "stop", "last"}
 _MARKER = {"marker", "sentinel"}
-_RANGE = {"text", "code", "hot", "range", "region", "section", "mark", "fips", *_MARKER}
+_RANGE = {"text", "code", "hot", "range", "region", "section", "mark", "fips"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_FREE_CPP_FUNCTION = re.compile(r"_ZL?\d+(\w+)v")
+# C++ has countless empty members called `begin` or `endBlock`, so in a namespace or a class only
+# names like `text_begin` count.
+_CPP_NAME = re.compile(r"_ZL?\d+(\w+)v|_ZN\w*\d((?:[a-z]+_)*(?:text|code|hot)_[a-z]+)Ev")
 
 
 class Marker(NamedTuple):
@@ -47,10 +49,9 @@ def find_markers(binary: ElfFile, sections: list[InputSection]) -> list[Marker]:
     if len(alone) > 1:
         markers += alone
     for suspect in functions:
-        words = _words(suspect.symbol.name)
         is_paired = any(_are_a_pair(suspect, other, sections) for other in functions)
         if suspect not in markers and (
-            is_paired or _RANGE & set(words) or _ends_function(suspect, binary)
+            is_paired or _is_named_for_range(suspect.symbol.name) or _ends_function(suspect, binary)
         ):
             markers.append(suspect)
     return sorted(markers, key=attrgetter("section"))
@@ -64,7 +65,7 @@ def _find_suspects(binary: ElfFile, sections: list[InputSection]) -> list[Marker
     """
     addresses = [section.address for section in sections]
     nearby: dict[str, list[Marker]] = {}
-    for symbol in labels_and_empty_functions(binary):
+    for symbol in _labels_and_empty_functions(binary):
         first = max(bisect_left(addresses, symbol.address) - 1, 0)
         for section in sections[first : bisect_right(addresses, symbol.address)]:
             if section.movable:
@@ -87,8 +88,8 @@ def _find_suspects(binary: ElfFile, sections: list[InputSection]) -> list[Marker
     return suspects
 
 
-def labels_and_empty_functions(elf: ElfFile) -> list[Function]:
-    """The labels and empty functions of an object or a binary, other than C++ members."""
+def _labels_and_empty_functions(elf: ElfFile) -> list[Function]:
+    """The labels and empty functions of an object or a binary, other than most C++ members."""
     code = elf.code_sections
     small = (
         symbol
@@ -100,7 +101,7 @@ def labels_and_empty_functions(elf: ElfFile) -> list[Function]:
     found = []
     for symbol in describe_symbols(elf, small):
         name = symbol.name
-        if is_assembler_label(name) or (name[:2] in ("_Z", "_R") and not _is_free_function(name)):
+        if is_assembler_label(name) or (name[:2] in ("_Z", "_R") and not _CPP_NAME.fullmatch(name)):
             continue
         if not symbol.size or (not symbol.is_label and _is_empty(symbol, elf)):
             found.append(symbol)
@@ -110,7 +111,7 @@ def labels_and_empty_functions(elf: ElfFile) -> list[Function]:
 def suspects_in(elf: ElfFile) -> list[Function]:
     """The symbols of an object that are markers, or may be, depending on the other objects."""
     candidates = [
-        s for s in labels_and_empty_functions(elf) if is_text(elf.code_sections[s.section].name)
+        s for s in _labels_and_empty_functions(elf) if is_text(elf.code_sections[s.section].name)
     ]
     if not candidates:
         return []
@@ -153,20 +154,28 @@ def check_sides(
                 )
 
 
-def _is_free_function(mangled_name: str) -> bool:
-    return bool(_FREE_CPP_FUNCTION.fullmatch(mangled_name))
-
-
 def _is_empty(function: Function, elf: ElfFile) -> bool:
     section = elf.sections[function.section]
     code = elf.read(section.offset + function.address - section.address, function.size)
     return does_nothing(code, elf.machine)
 
 
-def _words(name: str) -> list[str]:
-    if mangled := _FREE_CPP_FUNCTION.fullmatch(name):
-        name = mangled[1]
-    return [word.lower() for word in _WORD.findall(name.partition(".")[0])]
+def _plain_name(symbol_name: str) -> str:
+    mangled = _CPP_NAME.fullmatch(symbol_name)
+    return (mangled[1] or mangled[2]) if mangled else symbol_name.partition(".")[0]
+
+
+def _words(symbol_name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(_plain_name(symbol_name))]
+
+
+def _is_named_for_range(name: str) -> bool:
+    """Whether it has a word like `marker`, or one like `text` next to one like `start`."""
+    words = _words(name)
+    pairs = map(set, pairwise(words))
+    return bool(_MARKER & set(words)) or any(
+        p & _RANGE and p & (_OPENING | _CLOSING) for p in pairs
+    )
 
 
 def _is_named_like_border(name: str) -> bool:
@@ -186,9 +195,13 @@ def _are_a_pair(first: Marker, second: Marker, sections: list[InputSection]) -> 
 
 def _ends_function(suspect: Marker, binary: ElfFile) -> bool:
     """Whether it is `NAME_end`, and the function just before it is `NAME`."""
-    ended = re.fullmatch(r"(.+?)_?(?i:end)", suspect.symbol.name)
+    ended = re.fullmatch(r"(.+?)_?(?i:end)", _plain_name(suspect.symbol.name))
     if not ended:
         return False
     earlier = (s for s in binary.symbols if s.type == STT_FUNC and s.value < suspect.symbol.address)
     previous = max(earlier, key=attrgetter("value"), default=None)
-    return previous is not None and binary.symbol_name(previous) == ended[1]
+    name = re.escape(ended[1])
+    return bool(
+        previous
+        and re.fullmatch(rf"{name}|_ZL?{len(ended[1])}{name}\w+", binary.symbol_name(previous))
+    )

@@ -16,12 +16,10 @@ from linkorder.elf.instructions import MAX_INSTRUCTION_SIZE, can_fall_through
 from linkorder.program.model import InputSection, Program
 from linkorder.program.objects import open_sources
 
-# Distributions strip `.comment` and the file symbols from their archives, so any of these
-# section names has to do as the sign of a compiler.
-_COMPILERS_SECTION = (
-    rb"\.comment\0|\.llvm_addrsig|\.gcc_except_table|\.rodata\.str1\."
-    rb"|\.text\.(?:hot|unlikely|startup)\b"
-)
+_COMPILERS_NAME = rb"GCC|clang|rustc|[Cc]ompiler"
+# Distributions strip `.comment` and the file symbols from their archives. One of these section
+# names, together with unwind tables, then has to do as the sign of a compiler.
+_COMPILERS_SECTION = rb"llvm_addrsig|gcc_except_table|rodata\.str1\.|text\.(?:hot|unlikely|startup)"
 _MANGLED_SECTION = r"\._[ZR]"
 _ASSEMBLY_SUFFIXES = (".s", ".S", ".asm", ".sx")
 
@@ -33,7 +31,12 @@ def is_assembled(elf: ElfFile) -> bool:
     file = next((elf.symbol_name(s) for s in elf.symbols if s.info == STT_FILE), None)
     if file:
         return file.endswith(_ASSEMBLY_SUFFIXES)
-    return not re.search(_COMPILERS_SECTION, elf.section_names)
+    for section in elf.sections:
+        if elf.section_name(section) == ".comment":
+            return not re.search(_COMPILERS_NAME, elf.contents(section))
+    return not (
+        b".eh_frame" in elf.section_names and re.search(_COMPILERS_SECTION, elf.section_names)
+    )
 
 
 def falls_through(elf: ElfFile, offset: int, size: int) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from linkorder.config import Settings
 from linkorder.elf.file import ElfFile
-from linkorder.elf.functions import Function, read_defined_symbols
+from linkorder.elf.functions import read_defined_symbols
 from linkorder.errors import LinkOrderError
 from linkorder.link.backends import arrange_for_linker
 from linkorder.link.backends.arrangement import Arrangement
@@ -33,8 +33,8 @@ class OrderedLink(NamedTuple):
     order: SafeOrder
     arrangement: Arrangement
     elf: ElfFile
-    symbols: list[Function]
-    """The ordered binary's defined symbols."""
+    placed: set[InputSection]
+    """The sections that were found to lie as the order says."""
     addresses: Addresses
     outcome: Outcome
 
@@ -59,7 +59,7 @@ def link_ordered(
     placed = check_order(arrangement, probe, addresses)
 
     outcome = _outcome(algorithm, probe, evidence, set(wanted), placed, addresses)
-    return OrderedLink(order, arrangement, elf, symbols, addresses, outcome)
+    return OrderedLink(order, arrangement, elf, placed, addresses, outcome)
 
 
 def _check_entry_code(probe: ProbeLink, ordered: ElfFile) -> None:

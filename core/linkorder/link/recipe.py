@@ -60,6 +60,14 @@ class Recipe(NamedTuple):
         copied = {path: original for copy in self.copies for original, path in copy.files.items()}
         return {**self.written, **copied}
 
+    @property
+    def original_section_names(self) -> dict[str, str]:
+        """The old name of each section that a copy has given a name of its own."""
+        renamed = (
+            (new.section, key.name) for copy in self.copies for key, new in copy.names.items()
+        )
+        return {new: old for new, old in renamed if ".linkorder." in new}
+
     def with_file(self, path: Path, text: str, replaces: str = "") -> "Recipe":
         write_atomically(path, text)
         return self._replace(written={**self.written, str(path): replaces})

@@ -23,6 +23,7 @@ from linkorder.elf.file import (
     ElfFile,
     string_at,
 )
+from linkorder.elf.functions import is_linker_stub
 from linkorder.elf.runtime_tables import (
     read_dynamic_symbols,
     read_dynamic_tags,
@@ -36,10 +37,6 @@ from linkorder.support.messages import printable
 Fact = tuple[object, ...]
 """One thing about a binary. Its first field is its name in messages."""
 
-_LINKER_STUB = re.compile(
-    r"^\$[a-z](?:\.|$)|\$(?:thunk\d*|plt|pltgot|got)$|^__\w+Thunk_|_veneer(?:_\d+)?$"
-    r"|^e8\d+[@_]|^__CortexA|\.(?:long_branch|plt_branch|plt_call)\.|^__(?:long_branch|plt)_"
-)
 # Other dynamic tags hold addresses, or the sizes of relocation tables, which depend on distances.
 _CONSTANT_TAG = re.compile(r"DT_(?:FLAGS(?:_1)?|\w+_ARRAYSZ|PLTRELSZ|\w+(?:NUM|ENT))")
 _NOTES_WITH_ADDRESSES = re.compile(r"stapsdt|GA|LLVM|Xen")
@@ -74,7 +71,7 @@ def _have_same_symbol_table(plain: ElfFile, ordered: ElfFile) -> bool:
 def _describe_difference(before: list[Fact], after: list[Fact]) -> str:
     counts = Counter(after)
     counts.subtract(before)
-    changed = [fact for fact, count in counts.items() if count and not _is_stub(fact)]
+    changed = [fact for fact, count in counts.items() if count and not is_linker_stub(str(fact[0]))]
     added = {str(fact[0]) for fact in changed if counts[fact] > 0}
     lost = {str(fact[0]) for fact in changed if counts[fact] < 0}
     parts = []
@@ -83,10 +80,6 @@ def _describe_difference(before: list[Fact], after: list[Fact]) -> str:
             more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
             parts.append(f"{verb} {', '.join(map(printable, sorted(names)[:3]))}{more}")
     return f"it {'; it '.join(parts)}" if parts else ""
-
-
-def _is_stub(fact: Fact) -> bool:
-    return bool(_LINKER_STUB.search(str(fact[0])))
 
 
 def _header(elf: ElfFile) -> Iterable[Fact]:
@@ -144,7 +137,7 @@ def _defined_symbols(elf: ElfFile) -> Iterable[Fact]:
     return [
         (string_at(names, name), info, other, sections[section], size * has_sizes)
         for name, info, other, section, _, size in elf.symbols
-        if info & TYPE_MASK not in (STT_FILE, STT_SECTION)
+        if name and info & TYPE_MASK not in (STT_FILE, STT_SECTION)
     ]
 
 

@@ -98,7 +98,8 @@ class Script(NamedTuple):
 class UserScripts(NamedTuple):
     for_text: Script | None
     """The script that fills the text section, if one does."""
-    files: list[str]
+    searched: list[str]
+    """Every path at which a script was looked for, whether or not it was there."""
     input_lists: list[str]
     """The scripts that are given as inputs, and that only add more of them."""
     have_sections: bool
@@ -108,19 +109,19 @@ class UserScripts(NamedTuple):
 
 def read_scripts(command: LinkCommand, output_section: str) -> UserScripts:
     """The scripts that a command names. `output_section` is the one that holds the code."""
-    for_text, files, input_lists = None, [], []
+    for_text, searched, input_lists = None, [], []
     have_sections = pin_paths = False
     for argument, name in _named_scripts(command):
         reader = _Reader([".", *command.search_folders])
         text = reader.read(name) or ""
-        files += reader.files
+        searched += reader.searched
         if re.search(r"\bSECTIONS\b", text):
             for_text = for_text or parse_script(text, output_section, argument, name, reader.files)
             have_sections = True
             pin_paths |= any(map(_pins_path, _statements(text, 0, len(text))))
         elif argument.is_input:
             input_lists.append(name)
-    return UserScripts(for_text, files, input_lists, have_sections, pin_paths)
+    return UserScripts(for_text, searched, input_lists, have_sections, pin_paths)
 
 
 def parse_script(
@@ -187,13 +188,17 @@ def _is_script(path: str) -> bool:
 class _Reader:
     def __init__(self, folders: list[str]) -> None:
         self.files: list[str] = []
+        self.searched: list[str] = []
         self._folders = folders
 
     def read(self, name: str) -> str | None:
         """The script's text, with what it includes."""
-        paths = (name if folder == "." else os.path.join(folder, name) for folder in self._folders)
-        path = next(filter(os.path.isfile, paths), None)
-        if path is None:
+        for folder in self._folders:
+            path = name if folder == "." else os.path.join(folder, name)
+            self.searched.append(path)
+            if os.path.isfile(path):
+                break
+        else:
             return None
         self.files.append(path)
         if len(self.files) > MAX_INCLUDES:

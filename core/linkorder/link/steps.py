@@ -46,7 +46,7 @@ def link_in_order(staging: Staging, request: Request, probe: "ProbeLink | None" 
         _link_stripped(staging, recipe, request.symbols)
     # Where our generated files replace none of the user's, dependency files name the YAML.
     originals = {ours: own or str(request.config) for ours, own in recipe.originals.items()}
-    restore_names(staging, originals)
+    restore_names(staging, originals | recipe.original_section_names)
     return outcome
 
 

@@ -19,7 +19,7 @@ _BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 def with_generated_objects(command: LinkCommand, probe: ProbeLink) -> LinkCommand:
     command = command.edited(lambda argument: None if _is_bitcode(argument) else argument.text)
     command = command.with_options(*(f"--undefined={n}" for n in _member_names(probe.program)))
-    return LinkCommand((*command.words, *probe.lto.objects()))
+    return command.with_options(*probe.lto.objects())
 
 
 def _is_bitcode(argument: Argument) -> bool:

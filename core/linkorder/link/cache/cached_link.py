@@ -42,8 +42,6 @@ class CachedLink:
     """The base names of the symbols that the order depends on, joined by NULs. None means all."""
     selected_names: list[str]
     """The names by which the order selects sections that aren't named after their function."""
-    harmless_symbols: list[str]
-    """The binary's labels and empty functions, none of which was a marker."""
     uses_size_classes: bool
     fingerprint: Fingerprint
     hot: list[int]

@@ -39,11 +39,17 @@ class Fingerprint(NamedTuple):
 
     exact: list[int]
     """The symbols that have to keep their size. The others only have to keep their size class."""
+    ordered: list[int]
+    """The first and the last symbol of the ordered code. No other may come between or go."""
     digest: str
 
     @classmethod
-    def of(cls, symbols: list[Function], exact: list[int]) -> "Fingerprint":
-        rows = []
+    def of(
+        cls, elf: ElfFile, symbols: list[Function], exact: list[int], ordered: list[int]
+    ) -> "Fingerprint":
+        addresses = [symbols[number].address for number in ordered if number < len(symbols)]
+        low, high = min(addresses, default=0), max(addresses, default=0)
+        rows = [str(sum(1 for symbol in elf.symbols if low <= symbol.value < high and symbol.size))]
         is_exact = set(exact).__contains__
         for number, (symbol, following) in enumerate(pairwise([*symbols, *symbols[-1:]])):
             size = symbol.size if is_exact(number) else size_class(symbol.size)
@@ -51,10 +57,10 @@ class Fingerprint(NamedTuple):
             is_alias = following.address == symbol.address
             kind = f"{symbol.section} {symbol.binding} {symbol.is_label} {symbol.size > 0}"
             rows.append(f"{symbol.name}\0{symbol.file}\0{kind} {size} {is_alias}")
-        return cls(exact, digest([encode("\0".join(rows))]))
+        return cls(exact, ordered, digest([encode("\0".join(rows))]))
 
-    def matches(self, symbols: list[Function]) -> bool:
-        return Fingerprint.of(symbols, self.exact).digest == self.digest
+    def matches(self, elf: ElfFile, symbols: list[Function]) -> bool:
+        return Fingerprint.of(elf, symbols, self.exact, self.ordered).digest == self.digest
 
 
 def digest(parts: Iterable[bytes]) -> str:

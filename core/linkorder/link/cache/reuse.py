@@ -9,14 +9,15 @@ from linkorder.errors import LinkOrderError
 from linkorder.link.cache.cached_link import CachedLink
 from linkorder.link.cache.fingerprint import Watchlist
 from linkorder.link.cache.inputs import InputFile, changed_members
+from linkorder.link.cache.live_code import code_names, new_code, save_live_code
 from linkorder.link.cache.signatures import changed_files, changed_since, signatures_of
 from linkorder.link.history import Outcome
-from linkorder.link.markers import labels_and_empty_functions
 from linkorder.link.recipe import Copy, Recipe
 from linkorder.link.staging import Staging
 from linkorder.link.trace import TRACE_OPTIONS, Input, gnu_ld_identity, read_inputs
 from linkorder.program.placement import count_pages
 from linkorder.support import messages
+from linkorder.support.files import decode
 
 
 class OutOfDate(LinkOrderError):
@@ -32,7 +33,7 @@ def reuse_link(staging: Staging, folder: Path, key: str) -> tuple[Recipe, Outcom
     try:
         if cached.key != key:
             raise OutOfDate("the command, the toolchain, the settings or the profile has changed")
-        renewed = _relink(staging, cached)
+        renewed = _relink(staging, cached, folder)
     except (LinkOrderError, FileNotFoundError) as reason:  # The full link explains real errors.
         messages.detail(f"the cached link is rejected: {reason}")
         staging.links_in_place = False
@@ -42,7 +43,7 @@ def reuse_link(staging: Staging, folder: Path, key: str) -> tuple[Recipe, Outcom
     return renewed.recipe, renewed.outcome
 
 
-def _relink(staging: Staging, cached: CachedLink) -> CachedLink:
+def _relink(staging: Staging, cached: CachedLink, folder: Path) -> CachedLink:
     """Returns the cached link, brought up to date."""
     for path in changed_files(cached.watched):
         raise OutOfDate(f"{path} has changed")
@@ -67,12 +68,14 @@ def _relink(staging: Staging, cached: CachedLink) -> CachedLink:
         raise OutOfDate(f"{path} changed during the link")
 
     elf = ElfFile.open(staging.binary)
-    harmless = sorted({symbol.name for symbol in labels_and_empty_functions(elf)})
-    for name in set(harmless) - examined - set(cached.harmless_symbols):
-        raise OutOfDate(f"{name} is new, and may mark a range of code")
     symbols = watchlist.symbols_in(elf)
-    if not cached.fingerprint.matches(symbols):
+    if not cached.fingerprint.matches(elf, symbols):
         raise OutOfDate("the profiled functions have changed in name, size or sequence")
+    names, watched = code_names(elf), cached.watched
+    if (new_names := new_code(folder, names)) is not None:
+        for name in set(new_names) - examined:
+            raise OutOfDate(f"{decode(name)} is new to the binary, and its object wasn't examined")
+        watched = watched | signatures_of([save_live_code(folder, names)])
     pages = count_pages((symbols[number].address, symbols[number].size) for number in cached.hot)
     return replace(
         cached,
@@ -81,17 +84,17 @@ def _relink(staging: Staging, cached: CachedLink) -> CachedLink:
         outcome=replace(cached.outcome, pages_after=pages),
         inputs=inputs,
         copies=copies,
-        harmless_symbols=harmless,
+        watched=watched,
     )
 
 
 def _examine_inputs(
     changed: dict[str, InputFile], cached: CachedLink, watchlist: Watchlist
-) -> set[str]:
-    """Checks the changed objects. Returns their labels and empty functions, which are harmless."""
+) -> set[bytes]:
+    """Checks the changed objects. Returns the names of their code."""
     from linkorder.link.cache.shapes import ExpectedShapes, find_change, load_shapes
 
-    harmless = set()
+    names = set()
     for path, new in changed.items():
         expected = load_shapes(new.shapes)
         for members in changed_members(path, cached.inputs[path], new):
@@ -106,10 +109,8 @@ def _examine_inputs(
                 objects, shapes, watchlist, cached.selected_names, cached.uses_size_classes
             ):
                 raise OutOfDate(f"{label}: {change}")
-            harmless |= {
-                symbol.name for elf in objects for symbol in labels_and_empty_functions(elf)
-            }
-    return harmless
+            names |= {name for elf in objects for name in code_names(elf)}
+    return names
 
 
 def _renew_copies(cached: CachedLink, changed_inputs: set[str]) -> Recipe:

@@ -11,10 +11,10 @@ from linkorder.elf.functions import Function
 from linkorder.link.cache.cached_link import CachedLink
 from linkorder.link.cache.fingerprint import Fingerprint, Watchlist
 from linkorder.link.cache.inputs import InputFile
+from linkorder.link.cache.live_code import code_names, save_live_code
 from linkorder.link.cache.shapes import ExpectedShapes, Shape, dump_shapes
 from linkorder.link.cache.signatures import changed_since, signatures_of
 from linkorder.link.constraints import own_entry_code
-from linkorder.link.markers import labels_and_empty_functions
 from linkorder.link.ordered import OrderedLink
 from linkorder.link.probe import ProbeLink
 from linkorder.link.staging import Staging
@@ -51,7 +51,7 @@ def save_link(
     signatures = {
         path: signature for file in inputs.values() for path, signature in file.signatures.items()
     }
-    watched = signatures_of([*probe.scripts.files, *_rival_libraries(staging, probe, link)])
+    watched = signatures_of([*probe.scripts.searched, *_rival_libraries(staging, probe, link)])
     if changed := changed_since(signatures | watched, staging.started):
         messages.detail(f"the link isn't cached, because {changed[0]} changed while it ran")
         return
@@ -62,6 +62,12 @@ def save_link(
     symbols = Watchlist(joined_names).symbols_in(link.elf)
     hot = {(f.name, link.addresses.get(f)) for functions in binding.matches for f in functions}
     program = probe.program
+    placed = {
+        link.addresses.get(f) for section in link.placed for f in program.functions_in(section)
+    }
+    ordered = [number for number, symbol in enumerate(symbols) if symbol.address in placed]
+    exact = _needing_exact_sizes(symbols, binding, by_class)
+    live_code = save_live_code(folder, code_names(link.elf))
     CachedLink(
         key=key,
         recipe=recipe,
@@ -69,7 +75,7 @@ def save_link(
         outcome=link.outcome,
         trace=probe.inputs,
         linker_identity=gnu_ld_identity(probe.printed.stdout),
-        watched=watched | signatures_of(recipe.written),
+        watched=watched | signatures_of([*recipe.written, live_code]),
         inputs=inputs,
         copies=signatures_of(path for copy in recipe.copies for path in copy.files.values()),
         base_names=joined_names,
@@ -79,9 +85,8 @@ def save_link(
             if program.name_counts[section.name] == 1 and section.name != ".text"
             if not program.is_named_after_function(section)
         ],
-        harmless_symbols=sorted({symbol.name for symbol in labels_and_empty_functions(link.elf)}),
         uses_size_classes=by_class,
-        fingerprint=Fingerprint.of(symbols, _needing_exact_sizes(symbols, binding, by_class)),
+        fingerprint=Fingerprint.of(link.elf, symbols, exact, ordered[:1] + ordered[-1:]),
         hot=[n for n, symbol in enumerate(symbols) if (symbol.name, symbol.address) in hot],
     ).save(folder)
 
