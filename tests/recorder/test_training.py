@@ -127,6 +127,13 @@ def test_allowed_failures_are_recorded_and_told(project, capsys):
     assert "status 3, which `allow_failure` permits" in warnings and "signal 6" in warnings
 
 
+def test_an_unrecorded_run_tells_of_an_allowed_failure_once(project, capsys):
+    workload = workload_of(*project(train="{target} fail", allow_failure=True), [])
+    for _ in range(2):
+        Runner(workload, {}).run()
+    assert capsys.readouterr().err.count("`allow_failure` permits") == 1
+
+
 def test_needs_other_targets(project):
     assert not needs_other_targets(project(train="{python} {target} {target_dir} {builds}")[1])
     assert needs_other_targets(project(train="ctest --test-dir={build}")[1])

@@ -206,7 +206,7 @@ def test_a_point_of_the_curve_names_its_function(browser, show, report):
 def test_bad_news_is_shown_as_such(browser, show, awkward_reports):
     show(*awkward_reports)
     stale, unordered, clustered, worse = browser.each("article", "e.innerText")
-    assert "75% stale" in stale and "linkorder train" in stale
+    assert "75% stale" in stale and "75% of app.profile still matches" in stale
     assert "not ordered" in unordered and "Hot pages" not in unordered
     assert "stale" not in clustered and "per window" not in clustered
     assert re.search(r"Hot pages\s+\d+ \+\d+%", worse)

@@ -51,6 +51,7 @@ def percentage(text: str) -> float:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from linkorder.report.analysis import report_binary, report_build
     from linkorder.report.as_json import render_json
     from linkorder.report.freshness import freshness_problems
     from linkorder.report.terminal import print_reports
@@ -58,7 +59,10 @@ def run(arguments: argparse.Namespace) -> int:
     arguments.targets += arguments.command
     _check_arguments(arguments)
     gc.disable()  # The collector would scan a million rows again and again, and free nothing.
-    reports = _gather(arguments)
+    if arguments.binary:
+        reports = [report_binary(arguments.binary, arguments.profile, arguments.order)]
+    else:
+        reports = report_build(build_folder(arguments), arguments.targets, arguments.wheel)
     if arguments.json:
         sys.stdout.write(render_json(reports))
     else:
@@ -109,14 +113,6 @@ def _inputs(arguments: argparse.Namespace) -> list[Path]:
     for link, settings in choose_targets(build_folder(arguments), arguments.targets):
         inputs += [Path(link.config), Path(link.output), *settings.files()]
     return inputs
-
-
-def _gather(arguments: argparse.Namespace) -> list["TargetReport"]:
-    from linkorder.report.analysis import report_binary, report_build
-
-    if arguments.binary:
-        return [report_binary(arguments.binary, arguments.profile, arguments.order)]
-    return report_build(build_folder(arguments), arguments.targets, arguments.wheel)
 
 
 def _name_next_step(arguments: argparse.Namespace, reports: list["TargetReport"]) -> None:

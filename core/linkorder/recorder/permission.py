@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from linkorder.config import Settings
-from linkorder.errors import ConfigError, InputError, LinkOrderError
+from linkorder.errors import ConfigError, LinkOrderError
 from linkorder.link.history import LastLink
 from linkorder.link.status import REPLACED, status_of
-from linkorder.profile.store import load_profile
+from linkorder.recorder.provenance import labels_of
 from linkorder.support import messages
 from linkorder.support.files import has_content
 from linkorder.support.variant import NO_CONFIGURATION, Variant, is_debug
@@ -30,10 +30,7 @@ def variant_labels(link: LastLink) -> dict[str, str]:
 
 def trained_variant(profile: Path) -> Variant | None:
     """None if the profile doesn't say. `linkorder record` and older releases write no labels."""
-    try:
-        labels = load_profile(profile).labels
-    except InputError:  # It is damaged, or another tool's.
-        return None
+    labels = labels_of(profile)
     if "configuration" not in labels or "architecture" not in labels:
         return None
     return Variant(labels["configuration"], labels["architecture"])

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 
 from linkorder.config import Settings
 from linkorder.errors import InputError
@@ -22,17 +23,18 @@ def command_labels(settings: Settings) -> dict[str, str]:
     return {_LABEL: commands_digest(settings)}
 
 
+def labels_of(profile: Path) -> dict[str, str]:
+    """Returns no labels for a profile that is missing, damaged or in another tool's format."""
+    try:
+        return load_profile(profile).labels if has_content(profile) else {}
+    except InputError:
+        return {}
+
+
 def changed_commands(settings: Settings) -> list[str]:
     """Returns a warning if the target's profile was trained with other commands than today's."""
-    if not settings.is_trained or not has_content(path := settings.profile[0]):
-        return []
-    try:
-        trained_with = load_profile(path).labels.get(_LABEL)
-    except InputError:  # It is in another tool's format.
-        return []
+    trained_with = labels_of(settings.profile[0]).get(_LABEL) if settings.is_trained else None
     if trained_with in (None, commands_digest(settings)):
         return []
-    return [
-        f"the `train` commands have changed since {path.name} was recorded; "
-        "`linkorder train` renews it"
-    ]
+    name = settings.profile[0].name
+    return [f"the `train` commands have changed since {name} was recorded; run `linkorder train`"]

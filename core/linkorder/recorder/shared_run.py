@@ -26,8 +26,7 @@ from linkorder.recorder.recording import (
 )
 from linkorder.recorder.sampling import Sampling
 from linkorder.recorder.sharing import merge_commands, merge_workloads
-from linkorder.recorder.workload import Runner, Words, Workload
-from linkorder.support import messages
+from linkorder.recorder.workload import Runner, Words, Workload, warn_of_allowed
 
 
 class Recorded(NamedTuple):
@@ -122,7 +121,7 @@ class _SharedRun:
             return {}
         strict = [target for target in targets if words not in self._workloads[target].may_fail]
         if strict != targets:
-            messages.warn(f"{failure}, which `allow_failure` permits")
+            warn_of_allowed(failure)
         return dict.fromkeys(strict, LinkOrderError(failure + output))
 
     def _runner(self, targets: list[str]) -> Runner:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,6 +60,11 @@ class Finished(NamedTuple):
     """The end of the command's output, in a form to append to a message."""
 
 
+@cache  # `compare` runs a command many times, and one warning is enough.
+def warn_of_allowed(failure: str) -> None:
+    messages.warn(f"{failure}, which `allow_failure` permits")
+
+
 def with_folders_in_front(
     name: str, folders: Sequence[str], variables: Mapping[str, str]
 ) -> dict[str, str]:
@@ -93,6 +99,8 @@ class Runner:
                 failure, output = self.run_command(group, words)
                 if failure and tuple(words) not in self._workload.may_fail:
                     raise LinkOrderError(failure + output)
+                if failure:
+                    warn_of_allowed(failure)
 
     @contextmanager
     def started(self) -> Iterator[ProcessGroup]:

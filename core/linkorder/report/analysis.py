@@ -9,20 +9,14 @@ from pathlib import Path
 from linkorder.config import Settings
 from linkorder.errors import LinkOrderError
 from linkorder.link.cache.order import ORDER_FILE, cached_order
-from linkorder.link.history import LastLink, read_history
+from linkorder.link.history import LastLink, Outcome
 from linkorder.link.replay import evidence_of, replay_probe, safe_order
 from linkorder.link.status import status_of, symbols_of
 from linkorder.ordering.compute import compute_order
 from linkorder.ordering.evidence import Evidence, gather_evidence
 from linkorder.program.model import program_of_binary
 from linkorder.recorder.provenance import changed_commands
-from linkorder.report.figures import (
-    bytes_with_cold_parts,
-    describe_layout,
-    executions_of,
-    too_small_to_gain,
-    verdict_on,
-)
+from linkorder.report import figures
 from linkorder.report.functions import KnownOrder, describe_functions, placed_sections
 from linkorder.report.layout import Layout
 from linkorder.report.model import Freshness, TargetReport
@@ -40,11 +34,13 @@ def report_build(
 
     With `wheel`, a target counts as ordered only if the wheel has the build's ordered link.
     """
-    if wheel:
-        return _report_wheel(build, names, Wheel(wheel))
+    packed = Wheel(wheel, build) if wheel else None
     targets = choose_targets(build, names)
-    reports = [_report_target(link, settings) for link, settings in targets]
-    return reports + ([] if names else _report_unlinked_entries(targets))
+    shipped = packed.shipped(targets) if packed and not names else targets
+    reports = [_report_target(link, settings, packed) for link, settings in shipped]
+    unlinked = [] if names else unlinked_entries([link for link, _ in targets])
+    problem = "not ordered: the build linked no target for this entry"
+    return reports + [TargetReport(entry, "", problem=problem) for entry in unlinked]
 
 
 def report_binary(
@@ -71,36 +67,10 @@ def report_binary(
         return _with_figures(report, evidence, Layout.as_linked(program), after, known_order)
 
 
-def _report_wheel(build: Path, names: Sequence[str], wheel: Wheel) -> list[TargetReport]:
-    if not read_history(build):
-        raise LinkOrderError(
-            f"linkorder has linked nothing under {build}, so it can't vouch for {wheel.path.name}; "
-            "build the wheel with linkorder and -Cbuild-dir=FOLDER, and name that folder with -B"
-        )
-    targets = choose_targets(build, names)
-    reports = []
-    for link, settings in targets:
-        if not names and not wheel.has(link):
-            messages.say(f"{link.target} isn't in {wheel.path.name}, and is left out")
-        elif status_of(link).ordered and (problem := wheel.problem_with(link)):
-            reports.append(
-                TargetReport(link.target, link.output, problem=f"not ordered: {problem}")
-            )
-        else:
-            reports.append(_report_target(link, settings))
-    if not reports:
-        raise LinkOrderError(f"{wheel.path.name} has none of the targets under {build}")
-    return reports + ([] if names else _report_unlinked_entries(targets))
-
-
-def _report_unlinked_entries(targets: list[tuple[LastLink, Settings]]) -> list[TargetReport]:
-    problem = "not ordered: the build linked no target for this entry"
-    entries = unlinked_entries([link for link, _ in targets])
-    return [TargetReport(entry, "", problem=problem) for entry in entries]
-
-
-def _report_target(link: LastLink, settings: Settings) -> TargetReport:
+def _report_target(link: LastLink, settings: Settings, wheel: Wheel | None) -> TargetReport:
     status = status_of(link)
+    if wheel and status.ordered and (problem := wheel.problem_with(link)):
+        status = Outcome(reason=problem)
     report = TargetReport(link.target, link.output, status.ordered, status.algorithm, status.linker)
     if not status.ordered:
         return replace(report, problem=status.summary())
@@ -153,23 +123,23 @@ def _with_figures(
     `is_split` says that linkorder had the compiler split the cold parts off the hot functions.
     """
     binding = evidence.binding
-    executions = executions_of(binding)
-    figures_before = describe_layout(binding, before, executions) if before else None
-    if figures_before and is_split:
+    executions = figures.executions_of(binding)
+    old = figures.describe_layout(binding, before, executions) if before else None
+    if old and is_split:
         # The plain link has the same split functions, so they are put together again here.
-        whole = bytes_with_cold_parts(binding.program, executions)
-        figures_before = replace(figures_before, hot_code_bytes=whole)
-    figures_after = describe_layout(binding, after, executions, order.clusters if order else None)
+        whole = figures.bytes_with_cold_parts(binding.program, executions)
+        old = replace(old, hot_code_bytes=whole)
+    new = figures.describe_layout(binding, after, executions, order.clusters if order else None)
     function_rows, cluster_rows = describe_functions(binding, after, executions, order)
     return replace(
         report,
         profile=Freshness(
             evidence.source, evidence.match_share, len(binding.profile.functions), evidence.warnings
         ),
-        before=figures_before,
-        after=figures_after,
-        too_small=bool(too_small_to_gain((figures_before or figures_after).hot_pages)),
-        verdict=verdict_on(figures_before, figures_after),
+        before=old,
+        after=new,
+        too_small=bool(figures.too_small_to_gain((old or new).hot_pages)),
+        verdict=figures.verdict_on(old, new),
         functions=function_rows,
         clusters=cluster_rows,
     )

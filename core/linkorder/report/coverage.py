@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkorder.config import Settings
-from linkorder.elf.functions import Function
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import LastLink, read_history
 from linkorder.link.status import symbols_of
 from linkorder.profile.match import match_functions
+from linkorder.profile.model import FunctionId
 from linkorder.profile.read import read_profiles
 from linkorder.program.model import program_of_binary
 from linkorder.recorder.provenance import changed_commands
@@ -26,8 +26,8 @@ from linkorder.support import messages
 from linkorder.support.files import has_content
 
 
-class Newcomer(NamedTuple):
-    """A function that ran, and that the profile lacks."""
+class FunctionRun(NamedTuple):
+    """A function that ran while the profile was checked."""
 
     name: str
     file: str
@@ -53,8 +53,8 @@ class Coverage:
     share_of_bytes: float = 0.0
     """The share of the code that ran which is in the profile, from 0 to 1."""
     share_of_executions: float = 0.0
-    newcomers: list[Newcomer] = field(default_factory=list)
-    """Those that lower either share most come first."""
+    newcomers: list[FunctionRun] = field(default_factory=list)
+    """The functions that the profile lacks. Those that lower either share most come first."""
     contributions: list[Contribution] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -108,42 +108,31 @@ def _compare_with_profile(link: LastLink, settings: Settings, recorded: Recorded
     covered = {f.address for found in match_functions(stored, program) for f in found}
 
     fresh = recorded.profile
-    ran: dict[int, Function] = {}
-    executions: dict[int, int] = {}
-    for index, found in enumerate(match_functions(fresh, program)):
+    ran: dict[FunctionId, FunctionRun] = {}
+    new = set()
+    matches = match_functions(fresh, program)
+    for identity, found, executions in zip(fresh.functions, matches, fresh.samples, strict=True):
         if found:
-            ran[index], executions[index] = found[0], fresh.samples[index]
-    new = [index for index, function in ran.items() if function.address not in covered]
-    all_bytes = sum(function.size for function in ran.values()) or 1
-    all_executions = sum(executions.values()) or 1
-    new.sort(key=lambda at: -max(ran[at].size / all_bytes, executions[at] / all_executions))
+            ran[identity] = FunctionRun(found[0].name, found[0].file, found[0].size, executions)
+            if found[0].address not in covered:
+                new.add(identity)
+    all_bytes = sum(one.size for one in ran.values()) or 1
+    all_executions = sum(one.executions for one in ran.values()) or 1
+    newcomers = [one for identity, one in ran.items() if identity in new]
+    newcomers.sort(key=lambda one: -max(one.size / all_bytes, one.executions / all_executions))
+    names = demangled_names([one.name for one in newcomers])
 
-    names = demangled_names([ran[index].name for index in new])
-    newcomers = []
-    for index in new:
-        function = ran[index]
-        name = names.get(function.name, function.name)
-        newcomers.append(Newcomer(name, function.file, function.size, executions[index]))
+    commands = [settings.server or (), *settings.train] if settings.ready else settings.train
+    contributions = []
+    for command, functions in zip(commands, recorded.added_by_command, strict=True):
+        added = ran.keys() & functions
+        size = sum(ran[identity].size for identity in added)
+        contributions.append(Contribution(" ".join(command), len(added), size, len(added & new)))
     return Coverage(
         link.target,
         share_of_bytes=1 - sum(one.size for one in newcomers) / all_bytes,
         share_of_executions=1 - sum(one.executions for one in newcomers) / all_executions,
-        newcomers=newcomers,
-        contributions=_contributions(settings, recorded, ran, set(new)),
+        newcomers=[one._replace(name=names.get(one.name, one.name)) for one in newcomers],
+        contributions=contributions,
         warnings=warnings,
     )
-
-
-def _contributions(
-    settings: Settings, recorded: Recorded, ran: dict[int, Function], new: set[int]
-) -> list[Contribution]:
-    """`ran` and `new` refer to functions by their indices in the recorded profile."""
-    index_of = {recorded.profile.functions[index]: index for index in ran}
-    commands = [settings.server or ()] if settings.ready else []
-    commands += settings.train
-    contributions = []
-    for command, functions in zip(commands, recorded.added_by_command, strict=True):
-        added = {index_of[function] for function in functions if function in index_of}
-        size = sum(ran[index].size for index in added)
-        contributions.append(Contribution(" ".join(command), len(added), size, len(added & new)))
-    return contributions

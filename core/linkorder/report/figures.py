@@ -149,8 +149,8 @@ def _startup_curve(binding: Binding, layout: Layout) -> list[tuple[int, int]]:
     pages: set[int] = set()
     curve = []
     for number, functions in enumerate(called, 1):
-        for address, size in layout.extents(functions):
-            pages.update(pages_of(address, size))
+        for function in layout.addresses.keys() & functions:
+            pages.update(pages_of(layout.addresses[function], function.size))
         if number % step == 0 or number == len(called):
             curve.append((number, len(pages)))
     return curve

@@ -15,6 +15,6 @@ def freshness_problems(reports: Iterable[TargetReport], min_match: float) -> lis
         elif round(report.profile.match_share * 100, 6) < min_match:
             problems.append(
                 f"{report.target}: {report.profile.source} is stale: "
-                f"{percent(report.profile.match_share)} of it matches, and {min_match:g}% must"
+                f"{percent(report.profile.match_share)} of it matches; {min_match:g}% is required"
             )
     return problems

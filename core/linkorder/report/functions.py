@@ -8,7 +8,7 @@ from linkorder.errors import LinkOrderError
 from linkorder.ordering.binding import Binding
 from linkorder.profile.demangle import demangle
 from linkorder.program.model import InputSection
-from linkorder.program.placement import in_place
+from linkorder.program.placement import in_place, start_of
 from linkorder.report.figures import Executions, first_calls
 from linkorder.report.layout import Layout
 from linkorder.report.model import ClusterRow, FunctionRow, Status
@@ -26,7 +26,7 @@ class KnownOrder(NamedTuple):
 
 def placed_sections(layout: Layout, order: list[InputSection]) -> set[InputSection]:
     """Returns the input sections that the layout has in the sequence that `order` asks for."""
-    starts = [layout.start_of(section) for section in order]
+    starts = [start_of(section, layout.program, layout.addresses) for section in order]
     return {order[index] for index in in_place(starts, [section.size for section in order], [])}
 
 

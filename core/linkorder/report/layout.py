@@ -47,20 +47,13 @@ class Layout:
             end = start + section.size
         return cls(program, addresses)
 
-    def start_of(self, section: InputSection) -> int | None:
-        return start_of(section, self.program, self.addresses)
-
     def node_starts(self, binding: Binding) -> list[int]:
         """Returns where each node starts. One that wasn't found keeps its plain address."""
         starts = []
         for first_section, *_ in binding.nodes:
-            start = self.start_of(first_section)
+            start = start_of(first_section, self.program, self.addresses)
             starts.append(first_section.address if start is None else start)
         return starts
-
-    def extents(self, functions: Sequence[Function]) -> list[tuple[int, int]]:
-        """Returns the address and size of each of these functions that was found."""
-        return [(self.addresses[f], f.size) for f in functions if f in self.addresses]
 
     def hot_pages(self, binding: Binding) -> int:
         return count_hot_pages((f for found in binding.matches for f in found), self.addresses)

@@ -66,7 +66,7 @@ class LayoutReport:
 
     hot_pages: int
     hot_code_bytes: int
-    """The size of the hot functions, without the cold parts that were split off from them."""
+    """The size of the hot functions. Under `pgo` or `blocks`, `before` adds their cold parts."""
     predicted_misses: int | None
     """Instruction-TLB misses. None unless the recorder made the profile."""
     statistics: Statistics

@@ -19,6 +19,7 @@ CALL_RANGES = (64, PAGE_SIZE, 2 << 20)
 @dataclass(frozen=True)
 class Statistics:
     hot_functions: int
+    """The number of hot nodes. Functions that share an input section count as one."""
     hot_bytes: int
     clusters: int | None
     """The number of clusters that the algorithm formed, or None if they aren't known."""

@@ -14,7 +14,7 @@ from linkorder.report.wording import facts_of, figures_of, percent, size
 from linkorder.support.messages import printable
 
 if TYPE_CHECKING:
-    from linkorder.report.coverage import Coverage, Newcomer
+    from linkorder.report.coverage import Coverage, FunctionRun
 
 TREND_STYLES = {1: "green", 0: "", -1: "red"}
 
@@ -81,7 +81,7 @@ def print_coverage(results: Sequence["Coverage"]) -> None:
         print_table(console, ["each command adds", "functions", "code", "not in the profile"], rows)
 
 
-def _print_newcomers(console: Console, newcomers: Sequence["Newcomer"]) -> None:
+def _print_newcomers(console: Console, newcomers: Sequence["FunctionRun"]) -> None:
     rows = []
     for one in newcomers[:_SHOWN_NEWCOMERS]:
         name = f"{one.name} ({one.file})" if one.file else one.name
@@ -109,14 +109,11 @@ def _print_report(console: Console, report: TargetReport) -> None:
     for fact in facts_of(report):
         console.print(f"  {fact.label:<20}{printable(fact.text)}")
     console.print()
-    print_table(
-        console,
-        ["", *report.layouts, "change" if report.before else ""],
-        (
-            [figure.label, *figure.values, Text(figure.change, TREND_STYLES[figure.trend])]
-            for figure in figures_of(report)
-        ),
+    rows: Iterable[list[str | Text]] = (
+        [figure.label, *figure.values, Text(figure.change, TREND_STYLES[figure.trend])]
+        for figure in figures_of(report)
     )
+    print_table(console, ["", *report.layouts, "change" if report.before else ""], rows)
     if report.verdict:
         console.print(f"\n  {report.verdict}")
     for warning in report.profile.warnings:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from linkorder.report.model import NOT_PLACED, REASONS, TargetReport
 from linkorder.report.statistics import CALL_RANGES
-from linkorder.support.messages import count
 
 
 class Figure(NamedTuple):
@@ -82,10 +81,9 @@ def facts_of(report: TargetReport) -> list[Fact]:
         return []
     statistics, profile = report.after.statistics, report.profile
     hot = sum(row.executions > 0 for row in report.functions)
-    movable = f"{size(statistics.hot_bytes)} in {count(statistics.hot_functions, 'section')}"
     facts = [
         Fact("profile", f"{profile.source}, of which {percent(profile.match_share)} matches"),
-        Fact("hot functions", f"{hot:,}; {movable} can move"),
+        Fact("hot functions", f"{hot:,}"),
     ]
     if statistics.clusters:
         facts.append(Fact("clusters", f"{statistics.clusters:,}"))
