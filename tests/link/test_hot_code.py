@@ -151,3 +151,11 @@ def test_gnu_ld_gets_no_file_pattern_for_each_of_very_many_statics(tmp_path, mon
     assert "(.text.helper)" not in next(tmp_path.glob(".linkorder/*/order.ld")).read_text()
     run("gcc", *use("bfd"), *objects, "-o", "plain", cwd=tmp_path)
     assert sorted(layout(tmp_path / "app")) == sorted(layout(tmp_path / "plain"))
+
+
+@pytest.mark.parametrize("option", ["-Wl,-S", "-Wl,--strip-debug"])
+def test_mold_drops_the_symbols_with_the_debug_information(tmp_path, option):
+    objects = compile_all(tmp_path, SOURCES)
+    want_order(tmp_path, ORDER)
+    link_ordered(tmp_path, "mold", *objects, option)
+    assert_placed(next(tmp_path.glob(".linkorder/*/symbols")), ORDER)

@@ -219,6 +219,9 @@ class LinkCommand:
             return (argument.text if argument.value_of else argument.following) == "nosectionheader"
         if option == "x":  # To a compiler driver, `-x` names a language.
             return argument.is_passed_on or self.is_bare_linker
+        if option in ("S", "strip-debug"):  # mold 1 drops the symbol table too.
+            options = (each.text for each in self.arguments if not each.is_input)
+            return any("mold" in text for text in (self.words[0], *options))
         return option in _STRIP_OPTIONS or option == "retain-symbols-file"
 
     def _driver_words(self) -> Iterator[str]:
