@@ -175,3 +175,8 @@ def test_a_missing_compiler_is_named(app, no_cache):
 def test_importing_training_is_light():
     script = "import sys, linkorder.recorder.training; print('numpy' in sys.modules)"
     assert run(sys.executable, "-c", script).stdout == "False\n"
+
+
+def test_training_can_be_imported_where_unix_modules_are_missing():
+    hide = "import sys; sys.modules['fcntl'] = sys.modules['resource'] = None"
+    run(sys.executable, "-c", f"{hide}; import linkorder.recorder.training")

@@ -5,6 +5,7 @@ of those targets, and the others go on.
 """
 
 import os
+import resource
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -24,9 +25,10 @@ from linkorder.recorder.recording import (
     recorder_environment,
     recording,
 )
-from linkorder.recorder.sampling import Sampling
 from linkorder.recorder.sharing import merge_commands, merge_workloads
 from linkorder.recorder.workload import Runner, Words, Workload, warn_of_allowed
+
+_FILES_PER_RECORDING, _FILES_BESIDES = 8, 64
 
 
 class Recorded(NamedTuple):
@@ -38,10 +40,16 @@ class Recorded(NamedTuple):
     """
 
 
+def allow_open_files(recordings: int) -> None:
+    """The usual limit of 1,024 is too low for a suite that trains hundreds of targets."""
+    needed = _FILES_PER_RECORDING * recordings + _FILES_BESIDES
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(max(soft, needed), hard), hard))
+
+
 def record_together(
     links: Sequence[LastLink],
     workloads: Mapping[str, Workload],
-    sampling: Sampling | None,
     by_command: bool,
     may_repeat: bool = True,
 ) -> dict[str, Recorded | LinkOrderError]:
@@ -52,7 +60,7 @@ def record_together(
         recordings = {}
         for link in links:
             try:
-                own = recording(Path(link.output), symbols=symbols_of(link), sampling=sampling)
+                own = recording(Path(link.output), symbols=symbols_of(link))
                 recordings[link.target] = cleanup.enter_context(own)
             except LinkOrderError as error:
                 results[link.target] = error
@@ -69,7 +77,7 @@ def record_together(
                 results[link.target] = run.result_of(link.target)
     # A command such as `make check` has brought these up to date, and then run the new files.
     if replaced:
-        results |= record_together(replaced, workloads, sampling, by_command, may_repeat=False)
+        results |= record_together(replaced, workloads, by_command, may_repeat=False)
     return results
 
 

@@ -1,8 +1,6 @@
 """Runs the targets' `train` commands under the recorder, and writes their profiles."""
 
-import fcntl
 import os
-import resource
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -23,7 +21,6 @@ from linkorder.recorder.permission import (
 from linkorder.recorder.placeholders import workload_of
 from linkorder.recorder.processes import WORKLOAD_VARIABLE
 from linkorder.recorder.provenance import command_labels
-from linkorder.recorder.sampling import Sampling
 from linkorder.recorder.sharing import sharing_groups
 from linkorder.support import messages
 
@@ -31,7 +28,6 @@ if TYPE_CHECKING:
     from linkorder.recorder.shared_run import Recorded
 
 _LOCK_FILE = "training.lock"
-_FILES_PER_RECORDING, _FILES_BESIDES = 8, 64
 
 
 class Trainee(NamedTuple):
@@ -41,14 +37,9 @@ class Trainee(NamedTuple):
     settings: Settings
 
 
-def train(
-    link: LastLink,
-    settings: Settings,
-    others: Sequence[LastLink] = (),
-    sampling: Sampling | None = None,
-) -> Path:
+def train(link: LastLink, settings: Settings, others: Sequence[LastLink] = ()) -> Path:
     """Records one target's workload into its first profile. A failure keeps the old profile."""
-    [(_, error)] = _train_each([Trainee(link, settings)], others, sampling)
+    [(_, error)] = _train_each([Trainee(link, settings)], others)
     if error:
         raise error
     return settings.profile[0]
@@ -85,7 +76,7 @@ def describe_problems(problems: Mapping[str, str]) -> list[str]:
 
 
 def _train_each(
-    trainees: Sequence[Trainee], others: Sequence[LastLink], sampling: Sampling | None = None
+    trainees: Sequence[Trainee], others: Sequence[LastLink]
 ) -> Iterator[tuple[Trainee, LinkOrderError | None]]:
     """Yields each target once its profile has been written, or else with the reason."""
     from linkorder.recorder.recording import check_replaceable, describe
@@ -98,7 +89,7 @@ def _train_each(
             permitted.append(trainee)
         except LinkOrderError as error:
             yield trainee, error
-    for trainee, recorded in record_each(permitted, others, sampling):
+    for trainee, recorded in record_each(permitted, others):
         if isinstance(recorded, LinkOrderError):
             yield trainee, recorded
             continue
@@ -109,14 +100,10 @@ def _train_each(
 
 
 def record_each(
-    trainees: Sequence[Trainee],
-    others: Sequence[LastLink],
-    sampling: Sampling | None = None,
-    *,
-    by_command: bool = False,
+    trainees: Sequence[Trainee], others: Sequence[LastLink], *, by_command: bool = False
 ) -> Iterator[tuple[Trainee, "Recorded | LinkOrderError"]]:
     """Yields each target with its recording, or with the reason why it has none."""
-    from linkorder.recorder.shared_run import record_together
+    from linkorder.recorder.shared_run import allow_open_files, record_together
 
     by_name = {trainee.link.target: trainee for trainee in trainees}
     workloads = {}
@@ -129,21 +116,14 @@ def record_each(
             yield trainee, error
     for names in sharing_groups(workloads):
         links = [by_name[name].link for name in names]
-        _allow_open_files(_FILES_PER_RECORDING * len(links) + _FILES_BESIDES)
+        allow_open_files(len(links))
         with ExitStack() as held:
             for link in links:
                 held.enter_context(_training_lock(link))
                 held.enter_context(libtool.early_wrapper(Path(link.output)))
-            results = record_together(links, workloads, sampling, by_command)
+            results = record_together(links, workloads, by_command)
         for name in names:
             yield by_name[name], results[name]
-
-
-def _allow_open_files(count: int) -> None:
-    """The usual limit of 1,024 is too low for a suite that trains hundreds of targets."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft < count:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard), hard))
 
 
 def is_inside_workload() -> bool:
@@ -153,6 +133,8 @@ def is_inside_workload() -> bool:
 
 def is_being_trained(link: LastLink) -> bool:
     """Whether some process is recording this output now, whatever became of the environment."""
+    import fcntl  # Windows has none, and its builds import this module.
+
     try:
         with open(link.state_folder / _LOCK_FILE, "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -165,6 +147,8 @@ def is_being_trained(link: LastLink) -> bool:
 
 @contextmanager
 def _training_lock(link: LastLink) -> Iterator[None]:
+    import fcntl
+
     link.state_folder.mkdir(parents=True, exist_ok=True)
     with open(link.state_folder / _LOCK_FILE, "wb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)

@@ -156,8 +156,8 @@ class Runner:
                 yield
             except LinkOrderError as error:
                 status = server.process.poll()
-                report = server.error(describe_status(status) if status else "was the server")
-                raise LinkOrderError(f"{error}\n{report}") from None
+                report = server.error(describe_status(status) if status else "printed:")
+                raise LinkOrderError(f"{error}\nthe server {report}") from None
             if not group.stop(_SERVER_PATIENCE):
                 messages.warn(f"`{shlex.join(server.words)}` ignored SIGTERM, and was killed")
             elif server.process.returncode not in _CLEAN_STOPS:
