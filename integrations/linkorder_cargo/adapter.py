@@ -86,8 +86,7 @@ class CargoAdapter(Adapter):
 
         return _Toolchain(
             flags=(f"--profile={profile}",),
-            cross=not platform.can_run,
-            elf=platform.elf,
+            platform=platform,
             configurations=(folder_name,),
             targets=keys_by_name(graph),
             source=project.source,

@@ -71,9 +71,8 @@ class CMakeAdapter(Adapter):
         return Toolchain(
             reply.compilers(),
             reply.compile_flags(),
-            link_flags=reply.link_flags(),
-            cross=not facts.platform.can_run,
-            elf=facts.platform.elf,
+            link_flags=fileapi.link_words(reply.targets, "flags"),
+            platform=facts.platform,
             configurations=facts.configurations,
             targets=keys_by_name(facts.graph),
         )
@@ -107,7 +106,8 @@ class CMakeAdapter(Adapter):
         for name in outputs:
             # A link names a library's file with its version, as in libz.so.1.3.
             files = [
-                re.sub(r".*/|(\.\d+)+$", "", word) for word in reply.linked_files(targets[name])
+                re.sub(r".*/|(\.\d+)+$", "", word)
+                for word in fileapi.link_words([targets[name]], "libraries")
             ]
             inputs = [names[file] for file in files if file in names]
             graph[name] = Node(KINDS[targets[name]["type"]], name, inputs)
@@ -124,8 +124,9 @@ def _run_cmake(project: Project, *options: str) -> Facts:
     run_tool([*command, *options, "-C", _write_injection(project)])
     if not platform_file(project.build).is_file():
         raise LinkOrderError(
-            "CMake didn't load linkorder, because the project sets the variables that would "
-            "include it; call linkorder_enable() in the project"
+            "CMake didn't load linkorder, because the project overwrites "
+            "CMAKE_PROJECT_TOP_LEVEL_INCLUDES and CMAKE_PROJECT_INCLUDE_BEFORE; "
+            "call linkorder_enable() in the project"
         )
     return read_facts(project.build)
 

@@ -2,7 +2,7 @@
 
 A project may choose a build type of its own when none is set, and only configuring shows whether it
 does. But configuring without one takes time, and some projects refuse it. So that is tried only if
-there is a sign of another choice.
+the arguments, the environment or a CMake file may set a build type.
 """
 
 import os

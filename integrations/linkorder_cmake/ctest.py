@@ -27,15 +27,9 @@ def list_tests(build: Path, configuration: str, outputs: Iterable[Path]) -> list
     for test in json.loads(listing)["tests"]:
         properties = {entry["name"]: entry["value"] for entry in test.get("properties", ())}
         if "command" in test and not any(map(properties.get, _UNSUITABLE)):
-            tests.append(
-                Test(
-                    test["name"],
-                    tuple(test["command"]),
-                    Path(properties.get("WORKING_DIRECTORY", build)),
-                    _environment(properties),
-                    may_fail=any(name in properties for name in _IGNORING_STATUS),
-                )
-            )
+            folder = Path(properties.get("WORKING_DIRECTORY", build))
+            may_fail = any(name in properties for name in _IGNORING_STATUS)
+            tests.append(Test(tuple(test["command"]), folder, _environment(properties), may_fail))
     return tests
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +39,6 @@ class Reply:
             if group["language"] in ("C", "CXX")
         ]
 
-    def linked_files(self, target: dict[str, Any]) -> list[str]:
-        """The libraries in the target's link command, as it writes them."""
-        fragments = target.get("link", {}).get("commandFragments", ())
-        libraries = [one["fragment"] for one in fragments if one["role"] == "libraries"]
-        return [word for fragment in libraries for word in _split(fragment)]
-
     def compilers(self) -> tuple[tuple[str, ...], ...]:
         """The C and C++ compilers that have sources to compile. CMake also lists unused ones."""
         used = {group["language"] for group in self._groups}
@@ -54,24 +49,26 @@ class Reply:
         )
 
     def compile_flags(self) -> tuple[str, ...]:
-        fragments = {
-            fragment["fragment"]
-            for group in self._groups
-            for fragment in group.get("compileCommandFragments", ())
-        }
-        return tuple(sorted({flag for fragment in fragments for flag in _split(fragment)}))
-
-    def link_flags(self) -> tuple[str, ...]:
-        fragments = {
-            fragment["fragment"]
-            for target in self.targets
-            for fragment in target.get("link", {}).get("commandFragments", ())
-            if fragment["role"] == "flags"
-        }
-        return tuple(sorted({flag for fragment in fragments for flag in _split(fragment)}))
+        return _words(
+            one for group in self._groups for one in group.get("compileCommandFragments", ())
+        )
 
     def _read(self, name: str) -> Any:
         return json.loads(decode((self._folder / name).read_bytes()))
+
+
+def link_words(targets: list[dict[str, Any]], role: str) -> tuple[str, ...]:
+    """The words of these targets' link commands whose role is `flags`, say, or `libraries`."""
+    links = [target["link"] for target in targets if "link" in target]
+    return _words(
+        one for link in links for one in link.get("commandFragments", ()) if one["role"] == role
+    )
+
+
+def _words(fragments: Iterable[dict[str, str]]) -> tuple[str, ...]:
+    """The different words in these pieces of commands, sorted."""
+    texts = {fragment["fragment"] for fragment in fragments}
+    return tuple(sorted({word for text in texts for word in _split(text)}))
 
 
 def _split(fragment: str) -> list[str]:

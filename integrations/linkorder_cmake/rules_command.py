@@ -56,14 +56,16 @@ def _change_targets(facts: Facts, changes: dict[str, Changes]) -> Iterator[str]:
             yield call("_linkorder_launch", name, target.script, target.script, target.stamp)
     for configuration, own in changes.items():
         condition = f"$<CONFIG:{configuration}>" if facts.is_multi_config else "1"
-        for name, flags in own.compile_flags.items():
+        for name, flags in own.flags.compile.items():
             for_c = f"$<AND:{condition},$<COMPILE_LANGUAGE:C,CXX>>"
             yield _append(name, "COMPILE_OPTIONS", options_for(for_c, flags))
-        for name, flags in own.link_flags.items():
+        for name, flags in own.flags.link.items():
             yield _append(name, "LINK_OPTIONS", options_for(condition, flags))
     # A compile launcher can't depend on the configuration, so each target gets it just once.
     launchers = {
-        name: words for own in changes.values() for name, words in own.compile_launchers.items()
+        name: words
+        for own in changes.values()
+        for name, words in own.flags.compile_launchers.items()
     }
     for name, words in launchers.items():
         yield call("_linkorder_launch_compiles", name, *words)

@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from linkorder.build.adapter import Adapter, Inventory, Project, Toolchain
@@ -12,14 +11,15 @@ from linkorder.support.tools import run_tool
 from linkorder_meson.enable import choose_config, describe, enable
 from linkorder_meson.introspection import Introspection
 from linkorder_meson.manifest import Manifest, escape_path
-from linkorder_meson.python_package import python_tests, with_wheel_arguments
+from linkorder_meson.python_package import python_tests, wheel_arguments
 
 # These tell the postconf script of an opted-in project which YAML to use, or to do nothing.
 CONFIG_VARIABLE = "LINKORDER_MESON_CONFIG"
 DISABLE_VARIABLE = "LINKORDER_MESON_DISABLE"
-# A default option in either of its spellings, or a line of a machine file.
+_OPTION = "(buildtype|optimization)"
+# An argument, a line of a machine file, or a default option in either of its spellings.
 _CHOICE = re.compile(
-    r"^[^#\n]*'(buildtype|optimization)(\s*=|'\s*:)|^(buildtype|optimization)\s*=\s*'", re.MULTILINE
+    rf"\A(-D|--)?{_OPTION}(=|\Z)|^{_OPTION}\s*=\s*'|^[^#\n]*'{_OPTION}(\s*=|'\s*:)", re.M
 )
 
 
@@ -41,20 +41,15 @@ class MesonAdapter(Adapter):
         return _is_configured(build) or any(word.startswith(options) for word in arguments)
 
     def configure(self, project: Project) -> Toolchain:
-        again = ["--reconfigure"] * _is_configured(project.build)
-        if not again:
-            arguments = with_wheel_arguments(
-                project.source, project.arguments, project.configuration
-            )
-            project = replace(project, arguments=tuple(arguments))
-        command = ["meson", "setup", str(project.build), str(project.source), *again]
-        environment = {CONFIG_VARIABLE: str(project.config)}
         wanted = project.configuration.lower()
-        if not again and not wanted and not _chooses_build_type(project):
-            wanted = "release"
-        if wanted and not (again and wanted == Introspection(project.build).configuration):
-            command.append(f"--buildtype={wanted}")
-        run_tool([*command, *project.arguments], environment=environment)
+        if _is_configured(project.build):
+            arguments = ["--reconfigure", *project.arguments]
+            if wanted and wanted != Introspection(project.build).configuration:
+                arguments.append(f"--buildtype={wanted}")
+        else:
+            arguments = _first_arguments(project.source, project.arguments, wanted)
+        command = ["meson", "setup", str(project.build), str(project.source), *arguments]
+        run_tool(command, environment={CONFIG_VARIABLE: str(project.config)})
         choose_config(project.build, project.config)
         enable(project.build)
         return Introspection(project.build).toolchain()
@@ -62,15 +57,12 @@ class MesonAdapter(Adapter):
     def build(self, project: Project, environment: Mapping[str, str]) -> None:
         goals = list(project.goals) if project.is_partial else ["all", *project.goals]
         options = ["-j", str(project.jobs), f"--ninja-args={goals!r}"]
-        run_tool(
-            ["meson", "compile", "-C", project.build, *options],
-            environment=environment,
-        )
+        run_tool(["meson", "compile", "-C", project.build, *options], environment=environment)
 
     def inventory(self, source: Path, scratch: Path, arguments: tuple[str, ...] = ()) -> Inventory:
         # An opted-in project must configure before it has a linkorder.yaml.
         run_tool(
-            ["meson", "setup", scratch / "build", source, *with_wheel_arguments(source, arguments)],
+            ["meson", "setup", scratch / "build", source, *_first_arguments(source, arguments)],
             environment={DISABLE_VARIABLE: "1"},
             capture=True,
         )
@@ -83,17 +75,20 @@ class MesonAdapter(Adapter):
         return Inventory(graph, build, outputs, tests, installed)
 
 
-def _chooses_build_type(project: Project) -> bool:
-    """Whether the arguments, a machine file among them or the project's default options do.
+def _first_arguments(source: Path, given: Sequence[str], build_type: str = "") -> list[str]:
+    """The arguments for a new build folder, which is a release one unless something else chooses.
 
-    Meson can't be asked, because its own default, `debug`, looks like any other choice.
+    The choice may be in the arguments, in a machine file or in meson.build, which a wheel build
+    overrides. Meson can't be asked, because its own default, `debug`, looks like any other choice.
     """
-    if any(re.match(r"(-D|--)?(buildtype|optimization)(=|$)", word) for word in project.arguments):
-        return True
-    files = [project.source / "meson.build"]
-    files += [Path(word.partition("=")[2] or word) for word in project.arguments]
-    texts = (decode(path.read_bytes()) for path in files if os.path.isfile(path))
-    return any(_CHOICE.search(text) for text in texts)
+    for_wheel = wheel_arguments(source)
+    arguments = [*for_wheel, *given]
+    files = [Path(word.partition("=")[2] or word) for word in arguments]
+    files += [] if for_wheel else [source / "meson.build"]
+    texts = arguments + [decode(path.read_bytes()) for path in files if os.path.isfile(path)]
+    if build_type or not any(map(_CHOICE.search, texts)):
+        arguments.append(f"--buildtype={build_type or 'release'}")
+    return arguments
 
 
 def _is_configured(build: Path) -> bool:

@@ -73,12 +73,15 @@ def _apply(manifest: Manifest, introspection: Introspection, project: Path, conf
     changes = rules.changes(graph, own)
 
     for output, target in changes.targets.items():
-        _launch(manifest, output, *_relative(rules, [target.script, target.stamp]))
-    for output, flags in changes.compile_flags.items():
+        script, stamp = _relative(rules, [target.script, target.stamp])
+        if _put_before(manifest, output, script):
+            manifest.edges[output].depend_on([script, stamp])
+            manifest.allow_missing([script, stamp])
+    for output, flags in changes.flags.compile.items():
         manifest.edges[output].add_arguments("ARGS", flags)
-    for output, words in changes.compile_launchers.items():
+    for output, words in changes.flags.compile_launchers.items():
         _put_before(manifest, output, command_text(words))
-    for output, flags in changes.link_flags.items():
+    for output, flags in changes.flags.link.items():
         manifest.edges[output].add_arguments("LINK_ARGS", flags)
     _configure_again_on_change(manifest, rules, changes)
 
@@ -104,12 +107,6 @@ def describe(manifest: Manifest, introspection: Introspection) -> Graph:
                 node, inputs=edge.inputs, compiles=bool(is_c), platform=introspection.platform
             )
     return graph
-
-
-def _launch(manifest: Manifest, output: str, script: str, stamp: str) -> None:
-    if _put_before(manifest, output, script):
-        manifest.edges[output].depend_on([script, stamp])
-        manifest.allow_missing([script, stamp])
 
 
 def _put_before(manifest: Manifest, output: str, launcher: str) -> bool:

@@ -13,6 +13,7 @@ from linkorder.build.graph import Kind, Node, keys_by_name
 from linkorder.build.platforms import Platform, platform_of, this_platform
 from linkorder.errors import LinkOrderError
 from linkorder.support.files import decode, write_atomically
+from linkorder.support.variant import Variant
 from linkorder_meson.cross_files import exe_wrapper
 
 _KINDS: dict[str, Kind] = {
@@ -68,12 +69,9 @@ class Introspection:
     def platform(self) -> Platform:
         """With the file format and the architecture, which the compilers are asked for."""
         found = [platform_of(group["compiler"], group["parameters"]) for group in self._compiles]
-        asked, declared = (
-            min(found or [this_platform()], key=lambda one: one.elf),
-            self.declared_platform,
-        )
-        asked = asked.in_configuration(declared.variant.configuration)
-        return declared._replace(elf=asked.elf, variant=asked.variant)
+        asked = min(found or [this_platform()], key=lambda one: one.elf)
+        variant = Variant(self.configuration, asked.variant.architecture)
+        return self.declared_platform._replace(elf=asked.elf, variant=variant)
 
     def targets(self, under: Path | None = None) -> dict[str, Node]:
         """The programs and libraries defined under a source folder, by their files in the build."""
@@ -106,8 +104,7 @@ class Introspection:
         return Toolchain(
             compilers=tuple(sorted({tuple(group["compiler"]) for group in groups})),
             flags=tuple(sorted({flag for group in groups for flag in group["parameters"]})),
-            cross=not self.platform.can_run,
-            elf=self.platform.elf,
+            platform=self.platform,
             link_flags=tuple(sorted({flag for link in links for flag in link["parameters"]})),
             configurations=(self.platform.variant.configuration,),
             targets=keys_by_name(self.targets()),
@@ -127,9 +124,7 @@ class Introspection:
             ):
                 folder = Path(test["workdir"] or self.build)
                 # Meson doesn't say which tests should fail, and any may skip itself with status 77.
-                tests.append(
-                    Test(test["name"], tuple(test["cmd"]), folder, test["env"], may_fail=True)
-                )
+                tests.append(Test(tuple(test["cmd"]), folder, test["env"], may_fail=True))
         return tests
 
     def add_run_target(self, name: str) -> None:

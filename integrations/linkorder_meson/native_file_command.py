@@ -10,12 +10,12 @@ from pathlib import Path
 
 from linkorder.build.platforms import this_platform
 from linkorder.build.rules import (
-    COMPILE_FLAGS,
     NOT_ELF,
     SELF_COMMAND,
     write_if_changed,
     write_script,
 )
+from linkorder.build.stages.assignment import COMPILE_FLAGS
 from linkorder.config import find_config, load_config
 from linkorder.errors import UsageError
 from linkorder.link.history import STATE_FOLDER, create_state_root

@@ -10,7 +10,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -28,22 +28,18 @@ else:
 
 _PYTHON_DESTINATIONS = ("{py_platlib}", "{py_purelib}")
 _TEST_FILES = "test_*.py"
-_BUILD_TYPE = re.compile(r"(-D|--)?buildtype(=|$)")
 
 
-def with_wheel_arguments(source: Path, arguments: Sequence[str], build_type: str = "") -> list[str]:
-    """Puts those with which meson-python would configure the project, if it uses that, first.
+def wheel_arguments(source: Path) -> list[str]:
+    """The arguments with which a wheel build would configure a meson-python project, or else none.
 
     They can change which functions exist, and a profile has to fit the wheel's modules.
     """
     pyproject = _read_pyproject(source)
     if pyproject.get("build-system", {}).get("build-backend") != "mesonpy":
-        return list(arguments)
+        return []
     own = pyproject.get("tool", {}).get("meson-python", {}).get("args", {}).get("setup", [])
-    arguments = ["-Db_ndebug=if-release", *own, *arguments]
-    if build_type or any(map(_BUILD_TYPE.match, arguments)):
-        return arguments
-    return ["--buildtype=release", *arguments]  # Whatever the project's own default is.
+    return ["-Db_ndebug=if-release", *own]
 
 
 def link_python_package(introspection: Introspection) -> None:
@@ -83,7 +79,7 @@ def python_tests(introspection: Introspection) -> list[Test]:
     if not modules or not places:
         return []
     command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *places)
-    return [Test("pytest", command, source, may_fail=True, loads=modules)]
+    return [Test(command, source, may_fail=True, loads=modules)]
 
 
 def _python_files(introspection: Introspection) -> Iterator[tuple[Path, Path]]:

@@ -28,18 +28,19 @@ def generate(
     suit this one. `emulator` is a command, as text or a list, through which they can be trained.
     `configuration` names the build for `configurations` and `{config}`; by default its flags do.
     """
-    from linkorder_scons import hook
+    from linkorder_scons import graph, hook
 
-    if config is None:
-        folders = [folder.abspath for folder in env.Dir(".").srcnode().get_all_rdirs()]
-        holding = (path for path in folders if os.path.exists(f"{path}/linkorder.yaml"))
-        choice = hook.Choice(None, near=next(holding, folders[0]))
-    else:
-        choice = hook.Choice(env.File(config).srcnode().rfile().abspath)
-    words = shlex.split(emulator) if isinstance(emulator, str) else map(str, emulator)
-    env[hook.CHOICE_VARIABLE] = choice._replace(
-        cross=cross, emulator=tuple(words), configuration=configuration
-    )
+    folders = [folder.abspath for folder in env.Dir(".").srcnode().get_all_rdirs()]
+    holding = (path for path in folders if os.path.exists(f"{path}/linkorder.yaml"))
+    env[graph.CHOICE_VARIABLE] = {
+        "config": config and env.File(config).srcnode().rfile().abspath,
+        "near": None if config else next(holding, folders[0]),
+        "cross": cross,
+        "emulator": shlex.split(emulator)
+        if isinstance(emulator, str)
+        else list(map(str, emulator)),
+        "configuration": configuration,
+    }
     if hook.current is None:
         from linkorder.build.rules import SELF_COMMAND
 

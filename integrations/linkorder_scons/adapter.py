@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from linkorder.build.adapter import Adapter, Inventory, Project, Test, Toolchain
-from linkorder.build.graph import Graph, Node
+from linkorder.build.graph import Graph, Node, keys_by_name, target_names
 from linkorder.build.platforms import Platform, platform_of
-from linkorder.build.rules import SELF_COMMAND, write_if_changed
+from linkorder.build.rules import SELF_COMMAND, BuildRules, write_if_changed
 from linkorder.errors import LinkOrderError
 from linkorder.link.history import STATE_FOLDER
 from linkorder.support.tools import run_tool
@@ -58,18 +58,23 @@ class SConsAdapter(Adapter):
 
     def configure(self, project: Project) -> Toolchain:
         found = _ask(project, DESCRIBE_VARIABLE, capture=False)
-        compilers, flags = tuple(map(tuple, found["compilers"])), tuple(found["flags"])
-        # One run of SCons builds all its variants, so the best one stands for the build.
-        names = found["configurations"] or [NO_CONFIGURATION]
-        best = min(names, key=lambda name: (name != project.configuration, is_debug(name)))
+        linkers = [fields["linker"] for fields in found["nodes"].values() if "linker" in fields]
+        rules, graph = BuildRules(project.config, project.build), read_graph(found["nodes"])
+        rules.report_mistakes(graph)
+        # One run of SCons may build several variants. The best one to train stands for the build.
+        names = target_names(graph)
+        chosen = [key for key, name in names.items() if rules.config.entry_for(name)] or names
+        best = min(
+            [graph[key].platform for key in chosen] or [Platform()],
+            key=lambda one: _unsuitability(one, project.configuration),
+        )
         return Toolchain(
-            compilers,
-            flags,
-            found["cross"],
-            found["elf"],
-            tuple(found["link_flags"]),
-            configurations=(best,),
-            targets=found["targets"],
+            tuple(sorted(set(map(tuple, found["compilers"])))),
+            tuple(sorted(set(found["flags"]))),
+            best,
+            link_flags=tuple(sorted({flag for _, flags, _ in linkers for flag in flags})),
+            configurations=(best.variant.configuration,),
+            targets=keys_by_name(graph),
         )
 
     def build(self, project: Project, environment: Mapping[str, str]) -> None:
@@ -82,7 +87,8 @@ class SConsAdapter(Adapter):
 
     def advice(self, project: Project) -> str | None:
         """SCons keeps no configuration, so a plain `scons` would undo the order."""
-        opted_in = json.loads(_answer_file(project).read_bytes())["opted_in"]
+        nodes = json.loads(_answer_file(project).read_bytes())["nodes"]
+        opted_in = any(fields.get("declared") for fields in nodes.values())
         if opted_in and project.build == project.source:
             return None
         option = f"--site-dir={os.path.relpath(_site_folder(project), project.source)}"
@@ -108,6 +114,11 @@ def read_graph(nodes: dict[str, dict[str, Any]]) -> Graph:
             platform = platform._replace(cross=True, emulator=tuple(declared.get("emulator", ())))
         graph[key] = Node(**fields, platform=platform)
     return graph
+
+
+def _unsuitability(platform: Platform, wanted: str) -> tuple[bool, ...]:
+    name = platform.variant.configuration
+    return not platform.elf, name.lower() != wanted.lower(), not platform.can_run, is_debug(name)
 
 
 def _configuration(flags: Sequence[str]) -> str:

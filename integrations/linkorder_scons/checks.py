@@ -47,7 +47,7 @@ def list_tests(env: Any, files: dict[str, Node], build: str) -> list[dict[str, A
             # SCons gives programs no RPATH, so the function that runs them probably sets this.
             environment.setdefault("LD_LIBRARY_PATH", os.pathsep.join(libraries))
         for command in _commands(node, output):
-            tests.append({"name": node.name, "command": command, "environment": environment})
+            tests.append({"command": command, "environment": environment})
     return tests
 
 

@@ -30,9 +30,9 @@ def add_flags_variable(env: Any) -> None:
 
 
 def add_launcher(command: Any, launcher_variable: str) -> tuple[Any, str]:
-    """Returns `command` with a variable in front of its link or compile, and the text of that.
+    """Puts a variable before the link or compile step. Returns the new command, and that step.
 
-    `command` is a shell line or a list of actions. The text is empty if it has no link.
+    `command` is a shell line or a list of actions. The step is empty if it has none.
     """
     if isinstance(command, list):
         for index, action in enumerate(command):

@@ -1,7 +1,7 @@
 """Enables linkorder in a project that hasn't opted in. `linkorder build` loads this into SCons.
 
-There is no call to `generate` here to give us an environment. So, unlike the rest of the package,
-this module wraps a private function of SCons: the one that starts the build.
+There is no call to `generate` here to give us an environment. So this module wraps a private
+function of SCons: the one that starts the build.
 """
 
 import json
@@ -24,17 +24,17 @@ from linkorder_scons.protocol import (
 
 
 def enable(command: Sequence[str], build: str, config: str) -> None:
-    ours = hook.current = hook.Hook(command, build, hook.Choice(config))
+    ours = hook.current = hook.Hook(command, build, config)
     build_targets = SCons.Script.Main._build_targets
 
     def apply_and_build(*arguments: Any) -> Any:
         env = SCons.Script.Environment(tools=[])
-        if path := os.environ.get(LIST_VARIABLE):
+        if path := os.environ.get(LIST_VARIABLE) or os.environ.get(DESCRIBE_VARIABLE):
             files = graph.built_files(env)
             nodes = {key: graph.describe(node) for key, node in files.items()}
-            _answer(path, {"nodes": nodes, "tests": list_tests(env, files, build)})
-        if path := os.environ.get(DESCRIBE_VARIABLE):
-            _answer(path, _toolchain(ours, env))
+            tests = list_tests(env, files, build) if LIST_VARIABLE in os.environ else []
+            Path(path).write_text(json.dumps({"nodes": nodes, "tests": tests, **_compilers(files)}))
+            sys.exit(0)
         if SCons.Script.BUILD_TARGETS:  # Otherwise SCons builds everything.
             SCons.Script.BUILD_TARGETS.extend(json.loads(os.environ.get(GOALS_VARIABLE, "[]")))
         ours.add_train_alias(env)
@@ -64,33 +64,12 @@ def _forget_signatures(files: dict[str, graph.Node], temporary: set[str]) -> Non
         folder.sconsign().write(sync=folder is folders[-1])
 
 
-def _toolchain(ours: hook.Hook, env: Any) -> dict[str, Any]:
-    """The fields of a `linkorder.build.adapter.Toolchain`, and whether the project has opted in."""
-    files = graph.built_files(env)
-    answers = ours.ask(files)
-    compilers, flags, link_flags = set(), set(), set()
-    if any(answer["has_stages"] for answer in answers):  # Expanding them all takes time.
-        for node in files.values():
-            if language := graph.language_of(node):
-                shared = "SH" if getattr(node.attributes, "shared", False) else ""
-                compiler = "CC" if language == "C" else "CXX"
-                compilers.add(tuple(graph.expand(node, f"${shared}{compiler}")))
-                flags.update(graph.compile_flags(node))
-            elif variable := graph.link_variable(node):
-                link_flags.update(graph.expand(node, f"${variable.removesuffix('COM')}FLAGS"))
+def _compilers(files: dict[str, graph.Node]) -> dict[str, Any]:
+    """The command of each C and C++ compiler in the build, and all their flags."""
+    objects = filter(graph.language_of, files.values())
+    # Expanding variables is slow, so one object stands for all that are compiled alike.
+    samples = {(id(node.get_build_env()), graph.tool_of(node)): node for node in objects}
     return {
-        "compilers": sorted(compilers),
-        "flags": sorted(flags),
-        "link_flags": sorted(link_flags),
-        "cross": any(answer["cross"] for answer in answers),
-        "elf": all(answer["elf"] for answer in answers),
-        "configurations": [name for answer in answers for name in answer["configurations"]],
-        "targets": {name: keys for answer in answers for name, keys in answer["keys"].items()},
-        "opted_in": any(hook.CHOICE_VARIABLE in node.get_build_env() for node in files.values()),
+        "compilers": [graph.expand(node, f"${tool}") for (_, tool), node in samples.items()],
+        "flags": [flag for node in samples.values() for flag in graph.compile_flags(node)],
     }
-
-
-def _answer(path: str, answer: object) -> None:
-    """Give the adapter what it asked for, and stop before anything is built."""
-    Path(path).write_text(json.dumps(answer))
-    sys.exit(0)

@@ -13,6 +13,8 @@ _LINK_COMMANDS = {
     "SHLINKCOM": ("shared", "SHLIB"),
     "LDMODULECOM": ("module", "LDMODULE"),
 }
+CHOICE_VARIABLE = "LINKORDER"
+"""The construction variable in which `generate` leaves its arguments."""
 _LANGUAGES = {".c": "C", **dict.fromkeys((".C", ".cc", ".cpp", ".cxx", ".c++", ".C++"), "CXX")}
 
 
@@ -31,8 +33,8 @@ def built_files(env: Any) -> dict[str, Node]:
 def describe(node: Node) -> dict[str, Any]:
     """The fields of a `linkorder.build.graph.Node`. Its key is the node's absolute path.
 
-    A link also has `linker`, which says how to ask the compiler for its platform, and the
-    `compile_flags` of one of its objects, which show its configuration.
+    A link also has `linker`, which says how to ask the compiler for its platform; `declared`, the
+    arguments of `generate`; and the `compile_flags` of an object, which show its configuration.
     """
     variable = link_variable(node)
     if variable is None:
@@ -49,6 +51,7 @@ def describe(node: Node) -> dict[str, Any]:
         "name": _base_name(node, family),
         "inputs": _keys([*node.sources, *node.depends, *_libraries(node)]),
         "linker": [expand(node, f"${linker}"), expand(node, f"${linker}FLAGS"), search_path(node)],
+        "declared": node.get_build_env().get(CHOICE_VARIABLE, {}),
         "compile_flags": compile_flags(next(filter(_is_compiled, node.sources), node)),
     }
 
@@ -80,9 +83,19 @@ def language_of(node: Node) -> str | None:
     return language if language and node.builder.source_scanner else None
 
 
+def tool_of(node: Node) -> str:
+    """The variable that holds the node's linker or compiler, such as `SHLINK` or `CXX`.
+
+    With `COM` at its end, it is the variable that holds the whole command.
+    """
+    if variable := link_variable(node):
+        return variable.removesuffix("COM")
+    return _shared(node) + ("CC" if language_of(node) == "C" else "CXX")
+
+
 def compile_flags(node: Node) -> list[str]:
     """The flags of an object. For any other node, those that its environment gives to C."""
-    shared = "SH" if getattr(node.attributes, "shared", False) else ""
+    shared = _shared(node)
     return expand(node, f"${shared}{language_of(node) or 'C'}FLAGS ${shared}CCFLAGS $CPPFLAGS")
 
 
@@ -102,6 +115,10 @@ def search_path(node: Node) -> str:
 def _is_built(node: Node) -> bool:
     """False for a source file, and for the files of Configure's checks."""
     return node.has_builder() and not node.is_conftest()
+
+
+def _shared(node: Node) -> str:
+    return "SH" if getattr(node.attributes, "shared", False) else ""
 
 
 def _is_compiled(node: Node) -> bool:

@@ -14,10 +14,10 @@ import re
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import SCons.Errors  # type: ignore[import-untyped]
 import SCons.Script  # type: ignore[import-untyped]
@@ -26,31 +26,17 @@ from linkorder_scons import commands, graph
 from linkorder_scons.graph import Node
 from linkorder_scons.protocol import DRIVEN_VARIABLE
 
-CHOICE_VARIABLE = "LINKORDER"
 TRAIN_ALIAS = "linkorder-train"
 # SCons gives its commands an almost empty environment. The launcher needs these of the user's.
 _PASSED_ON = re.compile(r"LINKORDER_\w+|HOME|PYTHONPATH|TMPDIR|XDG_CACHE_HOME|NO_COLOR")
 
 
-class Choice(NamedTuple):
-    """The arguments of `generate`."""
-
-    config: str | None
-    near: str | None = None
-    """Without `config`, the YAML is looked for from this folder up."""
-    cross: bool = False
-    emulator: tuple[str, ...] = ()
-    configuration: str = ""
-
-
 @dataclass
-class _Launcher:
-    """The `text` that goes in front of one link, in the command that `variable` holds."""
+class _Inputs:
+    """What one link's order depends on."""
 
-    variable: str
-    text: str
     version: str
-    inputs: list[str]
+    paths: list[str]
     build_writes_inputs: bool
     """The link trains its own profile, or another target makes one of the inputs."""
     _digest: str = ""
@@ -63,7 +49,7 @@ class _Launcher:
         """
         if self.build_writes_inputs or not self._digest:
             digest = hashlib.sha256(self.version.encode())
-            for path in map(Path, self.inputs):
+            for path in map(Path, self.paths):
                 digest.update(hashlib.sha256(path.read_bytes() if path.is_file() else b"").digest())
             self._digest = digest.hexdigest()
         return self._digest
@@ -72,15 +58,16 @@ class _Launcher:
 class Hook:
     """linkorder's part in one run of SCons."""
 
-    def __init__(self, command: Sequence[str], build: str, override: Choice | None = None) -> None:
-        """`command` runs linkorder. `override` is for every target, whatever the project asks."""
+    def __init__(self, command: Sequence[str], build: str, override: str | None = None) -> None:
+        """`command` runs linkorder. `override` is a YAML for all targets, opted in or not."""
         self._command, self._build, self._override = command, build, override
         self._lock = threading.RLock()
         self._is_applied = False
         self._error: Exception | None = None
         self._flags: dict[str, list[str]] = {}
-        self._launchers: dict[str, _Launcher] = {}
-        self._compile_launchers: dict[str, str] = {}
+        self._inputs: dict[str, _Inputs] = {}
+        self._launchers: dict[tuple[str, str], str] = {}
+        """By the name of the tool, and the key of the target."""
         self._train_alias: Node = None
         self._train_script = ""
         self.temporary: set[str] = set()
@@ -121,27 +108,25 @@ class Hook:
                 self._is_applied = True
                 try:
                     files = graph.built_files(env)
-                    for answer in self.ask(files):
+                    for answer in self._ask(files):
                         self._make_changes(env, answer, files)
                 except SCons.Errors.StopError as error:
                     self._error = error  # Under --keep-going, no other target may go ahead.
             if self._error:
                 raise self._error
 
-    def ask(self, files: dict[str, Node]) -> list[dict[str, Any]]:
+    def _ask(self, files: dict[str, Node]) -> list[dict[str, Any]]:
         """The answer of `linkorder scons-rules` for each YAML that applies to these files."""
         nodes = {key: graph.describe(node) for key, node in files.items()}
-        groups: dict[Choice, list[str]] = {}
-        for key, node in files.items():
-            own = node.get_build_env().get(CHOICE_VARIABLE)
-            if "linker" in nodes[key] and (choice := self._override or own):
-                groups.setdefault(Choice(choice.config, choice.near), []).append(key)
-                nodes[key]["declared"] = (own or choice)._asdict()
-        if self._override and not groups:  # Its entries still have to be reported as unmatched.
-            groups[self._override] = []
+        groups: dict[tuple[Any, Any], list[str]] = {}
+        for key, fields in nodes.items():
+            if self._override and "linker" in fields:
+                groups.setdefault((self._override, None), []).append(key)
+            elif declared := fields.get("declared"):
+                groups.setdefault((declared["config"], declared["near"]), []).append(key)
         answers = []
-        for choice, links in groups.items():
-            question = {**choice._asdict(), "build": self._build, "nodes": nodes, "links": links}
+        for (config, near), links in groups.items():
+            question = [config, near, self._build, nodes, links]
             sys.stdout.flush()
             result = subprocess.run(
                 [*self._command, "scons-rules"],
@@ -158,9 +143,9 @@ class Hook:
             self._flags[key] = flags
             self._add_flags(files[key].get_build_env())
             if graph.link_variable(files[key]):
-                self._edit_link_command(files[key])
+                self._put_before(files[key], [])  # That also gives a custom command our flags.
         for key, words in answer["compile_launchers"].items():
-            self._launch_compile(files[key], words)
+            self._put_before(files[key], words)
         for key, target in answer["targets"].items():
             self._launch(files[key], target)
         # A train command may run any program of the build, by its path.
@@ -170,9 +155,8 @@ class Hook:
         self.temporary.update(answer["temporary"])
 
     def _launch(self, node: Node, target: dict[str, Any]) -> None:
-        env, variable = node.get_build_env(), str(graph.link_variable(node))
-        link = self._edit_link_command(node)
-        if not link:
+        if not self._put_before(node, [target["script"]]):
+            variable = graph.link_variable(node)
             problem = (
                 f"{target['name']}: not ordered: ${variable} has no command that uses $SOURCES"
             )
@@ -180,16 +164,10 @@ class Hook:
                 raise SCons.Errors.StopError(f"linkorder: {problem}.")
             print(f"linkorder: warning: {problem}", file=sys.stderr)
             return
-        linker = " ".join(graph.expand(node, f"${variable.removesuffix('COM')}"))
-        words = [target["script"], *_env_if_needed((link, linker))]
+        env = node.get_build_env()
         generated = [file for file in map(node.fs.File, target["inputs"]) if file.has_builder()]
-        self._launchers[node.abspath] = _Launcher(
-            variable,
-            commands.quote(words),
-            target["version"],
-            target["inputs"],
-            build_writes_inputs=target["untrained"] or bool(generated),
-        )
+        is_written = target["untrained"] or bool(generated)
+        self._inputs[node.abspath] = _Inputs(target["version"], target["inputs"], is_written)
         self._add_flags(env)
         env.AppendUnique(SHELL_ENV_GENERATORS=[self._shell_environment])
         env.Depends(node, generated)
@@ -201,25 +179,23 @@ class Hook:
         if is_training and not target["has_history"]:
             env.AlwaysBuild(node)
 
-    def _launch_compile(self, node: Node, words: list[str]) -> None:
+    def _put_before(self, node: Node, words: list[str]) -> bool:
+        """Puts `words` before the node's link or compile. False if its command has none."""
+
         def expand(target: Any, source: Any, env: Any, for_signature: bool) -> str:
-            return "" if for_signature else self._compile_launchers.get(_key(target), "")
+            # Their paths stay out of the signature, so that other checkouts can share a cache.
+            return "" if for_signature else self._launchers.get((tool, _key(target)), "")
 
-        env, name = node.get_build_env(), "LINKORDER_BEFORE_COMPILE"
-        shared = "SH" if getattr(node.attributes, "shared", False) else ""
-        compiler = shared + ("CC" if graph.language_of(node) == "C" else "CXX")
-        env[name] = expand
-        env[f"{compiler}COM"], text = commands.add_launcher(env[f"{compiler}COM"], name)
-        starts = (text, " ".join(graph.expand(node, f"${compiler}")))
-        self._compile_launchers[node.abspath] = commands.quote([*words, *_env_if_needed(starts)])
-
-    def _edit_link_command(self, node: Node) -> str:
-        """Returns the text of the link in the node's command, or nothing if it has none."""
-        env, variable = node.get_build_env(), str(graph.link_variable(node))
-        name = f"LINKORDER_BEFORE_{variable}"
-        env[name] = self._launcher_for(variable)
-        env[variable], link = commands.add_launcher(env[variable], name)
-        return link
+        env, tool = node.get_build_env(), graph.tool_of(node)
+        env[f"LINKORDER_BEFORE_{tool}"] = expand
+        env[f"{tool}COM"], text = commands.add_launcher(
+            env[f"{tool}COM"], f"LINKORDER_BEFORE_{tool}"
+        )
+        starts = [text, *graph.expand(node, f"${tool}")[:1]]
+        if words and any(re.match(r"\w+=", start) for start in starts):
+            words = [*words, "env"]  # The shell reads NAME=VALUE only at the start of a command.
+        self._launchers[tool, node.abspath] = commands.quote(words)
+        return bool(text)
 
     def _add_flags(self, env: Any) -> None:
         env[commands.FLAGS_VARIABLE] = self._expand_flags
@@ -236,28 +212,15 @@ class Hook:
         self.apply(env)
         key = _key(target)
         flags = commands.quote(self._flags.get(key, ()))
-        if for_signature and key in self._launchers:
-            return f"{flags} {self._launchers[key].signature()}"
+        if for_signature and key in self._inputs:
+            return f"{flags} {self._inputs[key].signature()}"
         return flags
 
-    def _launcher_for(self, variable: str) -> Callable[..., str]:
-        def expand(target: Any, source: Any, env: Any, for_signature: bool) -> str:
-            # Its path stays out of the signature, so that other checkouts can share a cache.
-            launcher = None if for_signature else self._launchers.get(_key(target))
-            return launcher.text if launcher and launcher.variable == variable else ""
-
-        return expand
-
     def _shell_environment(self, env: Any, target: Any, source: Any, variables: Any) -> Any:
-        if _key(target) not in self._launchers:
+        if _key(target) not in self._inputs:
             return variables
         passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
         return {**passed, **variables, "PATH": graph.search_path(target[0])}
-
-
-def _env_if_needed(starts: Sequence[str]) -> list[str]:
-    """The shell reads NAME=VALUE only at the start of a command, so not after a launcher."""
-    return ["env"] if any(re.match(r"\w+=", text) for text in starts) else []
 
 
 def _key(targets: Any) -> str:

@@ -77,7 +77,7 @@ def test_names_and_arguments_stay_text(tmp_path):
     awkward = ["null", "1.10", "a: b", "#x", "é\"'\\", "two\nlines", "*", "|", "<<", "$HOME"]
     targets = {name: Node("executable", name) for name in [*awkward, "eleventh"]}
     outputs = {name: tmp_path / f"build/{index}" for index, name in enumerate(targets)}
-    tests = [adapter.Test(name, (str(outputs[name]), *awkward, ""), tmp_path) for name in awkward]
+    tests = [adapter.Test((str(outputs[name]), *awkward, ""), tmp_path) for name in awkward]
     inventory = adapter.Inventory(targets, tmp_path / "build", outputs, tests)
     text = draft_config(inventory, {tmp_path: "{source}"}).text
     write(tmp_path, {"linkorder.yaml": text})

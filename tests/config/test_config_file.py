@@ -1,6 +1,7 @@
 """`linkorder.yaml`: what it means, and what its mistakes are told."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -149,6 +150,15 @@ def test_nested_merges_dont_multiply_the_work(tmp_path):
     levels = "".join(f"  t{n}: &t{n} {{<<: [*t{n - 1}, *t{n - 1}]}}\n" for n in range(1, 60))
     with pytest.raises(ConfigError, match="aliases expand it past the limit"):
         load(tmp_path, "targets:\n  t0: &t0 {pgo: true}\n" + levels)
+
+
+def test_the_search_doesnt_pass_through_the_working_folder(tmp_path, monkeypatch):
+    for name in ("here", "other"):
+        (tmp_path / name).mkdir()
+    load(tmp_path / "here", "")
+    monkeypatch.chdir(tmp_path / "here")
+    with pytest.raises(ConfigError, match="other or above"):
+        find_config(Path("../other"))
 
 
 def test_the_nearest_file_above_is_found(tmp_path):

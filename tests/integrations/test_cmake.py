@@ -131,7 +131,8 @@ def test_a_presets_folder_and_the_projects_own_build_type_are_kept(site):
     assert "report -B out/small" in site.run("linkorder", "build", "--", "--preset", "small").stderr
     site.assert_app_works(app=site.source / "out/small/app")
     assert "-Os" in site.run("ninja", "-C", "out/small", "-t", "commands").stdout
-    assert not (site.source / "build").exists()
+    (site.source / "build").mkdir()  # It must be new, and must not hide the real one.
+    assert "app: user" in site.run("linkorder", "report").stdout
 
 
 @pytest.mark.parametrize(
@@ -351,6 +352,6 @@ def test_inventory_lists_targets_and_tests_before_there_is_a_yaml(site, tmp_path
     ]
     app, shapes = str(found.outputs["app"]), str(found.outputs["shapes"])
     assert found.tests == [
-        adapter.Test("one", (app, "a b", f"{found.build}/out"), found.build, {"B": "y:x"}, True),
-        adapter.Test("two", (app, shapes), site.source),
+        adapter.Test((app, "a b", f"{found.build}/out"), found.build, {"B": "y:x"}, True),
+        adapter.Test((app, shapes), site.source),
     ]

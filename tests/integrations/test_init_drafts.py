@@ -26,7 +26,7 @@ def draft(tmp_path):
 
     def entries(*tests):
         found = [
-            adapter.Test("", tuple(map(real, words)), tmp_path / real(folder), env)
+            adapter.Test(tuple(map(real, words)), tmp_path / real(folder), env)
             for words, folder, env in tests
         ]
         outputs = {name: tmp_path / f"a build/lib/lib{name}.so" for name in GRAPH}

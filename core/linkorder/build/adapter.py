@@ -12,6 +12,7 @@ from pathlib import Path
 
 from linkorder.build.compilers import Compiler, identify
 from linkorder.build.graph import Graph
+from linkorder.build.platforms import Platform
 from linkorder.errors import LinkOrderError, UsageError, nearest
 from linkorder.support import messages
 from linkorder.support.variant import NO_CONFIGURATION
@@ -46,9 +47,7 @@ class Toolchain:
     """The command of each C and C++ compiler that the project uses."""
     flags: tuple[str, ...] = ()
     """Every compile flag that any target has. It may include linkorder's own."""
-    cross: bool = False
-    """The targets can't be run here, not even through an emulator."""
-    elf: bool = True
+    platform: Platform = field(default_factory=Platform)
     link_flags: tuple[str, ...] = ()
     """Every flag that any link has. The stages look here for the choice of linker."""
     configurations: tuple[str, ...] = (NO_CONFIGURATION,)
@@ -59,9 +58,8 @@ class Toolchain:
 
 @dataclass(frozen=True)
 class Test:
-    """As the build system would run it, with the real paths of its files."""
+    """A test as the build system would run it, with the real paths of its files."""
 
-    name: str
     command: tuple[str, ...]
     folder: Path
     environment: Mapping[str, str] = field(default_factory=dict)

@@ -15,10 +15,10 @@ from itertools import product
 from pathlib import Path
 
 from linkorder import __version__
-from linkorder.build.flags import flag_sources, wanted_stages
-from linkorder.build.graph import Graph, compiled_into, target_names
+from linkorder.build.flags import flag_sources
+from linkorder.build.graph import Graph, target_names
 from linkorder.build.platforms import Platform
-from linkorder.build.stages.assignment import assign_flags
+from linkorder.build.stages.assignment import Assignment, assign_flags
 from linkorder.config import Settings, load_config
 from linkorder.link.history import STATE_FOLDER, create_state_root
 from linkorder.link.stamp import reconfigure_trigger, stamp_text
@@ -28,8 +28,6 @@ from linkorder.support.files import decode, encode, write_atomically
 
 SELF_COMMAND = (sys.executable, str(Path(__file__).parent.with_name("launch.py")))
 """Runs this installation of linkorder, whatever the working folder and PATH are."""
-COMPILE_FLAGS = ("-ffunction-sections",)
-"""For all the C and C++ that ends up in an ordered target."""
 TRAIN_TARGET = "linkorder-train"
 NOT_ELF = "this platform doesn't use ELF, so the build goes on unordered"
 
@@ -74,13 +72,7 @@ class Changes:
 
     targets: dict[str, TargetRules]
     """The links that go through the launcher. Their files have been written."""
-    compile_flags: dict[str, list[str]]
-    """To add to a node's flags for C and C++."""
-    compile_launchers: dict[str, list[str]]
-    """Words to put before a node's C and C++ compiles, and before a compile cache too."""
-    link_flags: dict[str, list[str]]
-    temporary: set[str]
-    """The nodes that have flags which last only while `linkorder build` runs. See `flags.py`."""
+    flags: Assignment
     training_needs: list[str]
     """The links that training needs, even if the build leaves them out by default."""
     watched: list[Path]
@@ -97,8 +89,6 @@ class BuildRules:
         self.build = Path(os.path.abspath(build))
         self.state = self.build / STATE_FOLDER
         entries = self.config.targets.values()
-        self.stages = wanted_stages(self.config)
-        """The stages that some entry asks for."""
         self._named_in_commands = {name for entry in entries for name in other_targets(entry)}
         self._request = self.state / "requested-configuration"
         self._requested = decode(self._request.read_bytes()) if self._request.exists() else ""
@@ -123,12 +113,6 @@ class BuildRules:
                 target.write_files()
                 targets[key] = target
 
-        ordered = [key for key, target in targets.items() if target.ordered]
-        compile_flags = {key: list(COMPILE_FLAGS) for key in compiled_into(graph, ordered)}
-        staged = assign_flags(self.build, graph, {k: one.settings for k, one in targets.items()})
-        for key, flags in staged.compile_flags.items():
-            compile_flags.setdefault(key, []).extend(flags)
-
         inputs = {self.config.path, *_installation_files()}
         inputs.update(path for target in targets.values() for path in target.inputs)
         if targets:
@@ -136,10 +120,7 @@ class BuildRules:
         inputs.update(flag_sources(self.build))
         return Changes(
             targets,
-            compile_flags,
-            staged.compile_launchers,
-            staged.link_flags,
-            staged.temporary,
+            assign_flags(self.build, graph, {key: one.settings for key, one in targets.items()}),
             training_needs=[
                 key
                 for key, target in targets.items()

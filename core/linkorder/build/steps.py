@@ -50,13 +50,13 @@ def build_project(
     create_state_root(rules.state)
     _relink_what_is_not_ordered(rules)
     build = _configure(adapter, project, rules, targets)
-    if not build.toolchain.elf:
+    if not build.toolchain.platform.elf:
         adapter.build(build.project, {})
         return
     stages = build_with_stages(build, retrain=retrain)
     remember_project(adapter, build.project)
     recordings = Recordings(project.build, stages)
-    can_train = is_training_allowed() and not build.toolchain.cross
+    can_train = is_training_allowed() and build.toolchain.platform.can_run
     has_trained = not can_train or _train_and_relink(build, recordings, retrain)
     statuses = _summarise(build)
     if stages.training_failed or not has_trained:

@@ -35,7 +35,7 @@ _LOADER = getattr(yaml, "CSafeLoader", _PythonLoader)
 
 def find_config(start: Path) -> Path:
     """The nearest `linkorder.yaml`, in `start` or above it."""
-    start = start.absolute()
+    start = Path(os.path.abspath(start))
     for folder in (start, *start.parents):
         if (folder / FILE_NAME).is_file():
             return folder / FILE_NAME

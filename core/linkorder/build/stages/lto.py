@@ -14,7 +14,7 @@ class Lto(Stage):
 
     def check(self) -> None:
         # A cross compiler may need flags that we don't know of to link even a test program.
-        if not self.build.toolchain.cross:
+        if self.build.toolchain.platform.can_run:
             self.build.compiler.check_lto(self.build.toolchain.link_flags)
 
     def tools(self) -> str:

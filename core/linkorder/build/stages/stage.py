@@ -95,7 +95,7 @@ class MeasuringStage(Stage):
     """A stage that builds the targets with temporary flags, and runs their `train` commands."""
 
     def check(self) -> None:
-        if self.build.toolchain.cross:
+        if not self.build.toolchain.platform.can_run:
             raise LinkOrderError("a cross build can't run its targets")
         if not any(settings.train for settings in self.entries.values()):
             raise LinkOrderError(f"no entry with `{self.setting}: true` has `train` commands")
