@@ -1,3 +1,3 @@
 """Orders the functions of native programs at link time."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
