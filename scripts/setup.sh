@@ -13,7 +13,7 @@ tests=(
 benchmarks=(
   "${demo[@]}" "${llvm[@]}" bison bolt-15 dpkg-dev flex libclang-19-dev
   libpolly-19-dev libsqlite3-dev libtinyxml2-dev libz3-dev libzstd-dev llvm-19-dev pkg-config
-  libncurses-dev tcl librust-{bstr,clap-2,grep,ignore,num-cpus,serde-derive,serde-json,walkdir}-dev
+  libncurses-dev tcl time librust-{bstr,clap-2,grep,ignore,num-cpus,serde-derive,serde-json,walkdir}-dev
 )
 case "${1-}" in
   demo) packages=("${demo[@]}") project=. ;;
