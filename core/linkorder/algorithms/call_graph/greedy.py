@@ -150,7 +150,7 @@ def _merge_all(chains: Chains, pairs: Pairs, model: Model, exact_length: int) ->
         for pair in range(call_count)
         if pairs.last_call[pair] != NONE
     ]
-    queue = [entry for entry in queue if entry[0] < 0]
+    queue = [entry for entry in queue if _gains(entry)]
     heapq.heapify(queue)
 
     while queue:
@@ -177,13 +177,18 @@ def _merge_all(chains: Chains, pairs: Pairs, model: Model, exact_length: int) ->
             end = pairs.first_end[chain]
             while end != NONE:
                 entry = _rescore(chains, pairs, model, end // 2)
-                if entry[0] < 0:  # The score is positive.
+                if _gains(entry):
                     heapq.heappush(queue, entry)
                 end = pairs.next_end[end]
         if len(queue) > 2 * call_count:  # Most entries are cancelled ones.
             queue = [entry for entry in queue if _is_current(pairs, entry)]
-            queue = [entry for entry in queue if entry[0] < 0]
-    heapq.heapify(queue)
+            heapq.heapify(queue)
+
+
+@compilable
+def _gains(entry: _Entry) -> bool:
+    negated_score, _, _, _ = entry
+    return negated_score < 0
 
 
 @compilable
