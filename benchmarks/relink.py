@@ -15,6 +15,7 @@ from pathlib import Path
 
 from linkorder.compare.sample import Sample, median_sample
 from linkorder.link.history import read_history
+from linkorder.recorder.processes import WORKLOAD_VARIABLE
 from programs import HERE, run
 from timing import BARE_PYTHON, LINKORDER, measure
 
@@ -27,7 +28,8 @@ __attribute__((constructor)) static void always_runs(void) {{ {hot} }}
 
 
 def launched(link: Sequence[str]) -> list[str]:
-    return [LINKORDER, "link", "--", *link]
+    # The meter marks its commands as a workload, and a link inside a workload doesn't train.
+    return ["env", "-u", WORKLOAD_VARIABLE, LINKORDER, "link", "--", *link]
 
 
 def check_ordered(folder: Path, target: str) -> None:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from linkorder.blocks.address_map import HAS_INDIRECT_BRANCH, MappedFunction, read_address_map
 from linkorder.blocks.layout_file import FunctionLayout, find_layouts
-from linkorder.elf.file import MAGIC, ElfFile
-from linkorder.support.files import map_file
+from linkorder.elf.file import ElfFile, is_elf
 
 
 class Definition(NamedTuple):
@@ -35,7 +34,7 @@ def definitions_of(functions: Iterable[MappedFunction]) -> list[Definition]:
 
 def definitions_in(output: Path) -> list[Definition]:
     """Empty for what isn't machine code, such as bitcode or a precompiled header."""
-    if not output.is_file() or map_file(output)[: len(MAGIC)] != MAGIC:
+    if not is_elf(output):
         return []
     return definitions_of(read_address_map(ElfFile.open(output)))
 

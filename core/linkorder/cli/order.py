@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from linkorder import algorithms
-from linkorder.elf.file import ET_REL, MAGIC, ElfFile
+from linkorder.elf.file import is_linked_elf
 from linkorder.errors import ConfigError, UsageError
 from linkorder.ordering.compute import compute_order
 from linkorder.ordering.evidence import gather_evidence
@@ -14,7 +14,7 @@ from linkorder.ordering.formats import FORMATS
 from linkorder.program.model import program_of_binary
 from linkorder.program.objects import program_of_objects
 from linkorder.support import messages
-from linkorder.support.files import check_not_an_input, encode, map_file, write_atomically
+from linkorder.support.files import check_not_an_input, encode, write_atomically
 
 EXAMPLES = """
   linkorder order --profile app.profile -o app.order app
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     options = _read_options(algorithm, arguments.option)
     inputs = arguments.inputs + arguments.command
     check_not_an_input(arguments.output, [*inputs, *arguments.profile])
-    binary = Path(inputs[0]) if len(inputs) == 1 and _is_linked(Path(inputs[0])) else None
+    binary = Path(inputs[0]) if len(inputs) == 1 and is_linked_elf(Path(inputs[0])) else None
     program = program_of_binary(binary) if binary else program_of_objects(inputs)
     with messages.progress("reading the profile"):
         evidence = gather_evidence(program, arguments.profile, binary)
@@ -79,7 +79,3 @@ def _read_options(algorithm: str, assignments: list[str]) -> dict[str, Any]:
         return read_options(algorithm, assigned_values(assignments, "--option"))
     except ConfigError as error:
         raise UsageError(str(error)) from None
-
-
-def _is_linked(path: Path) -> bool:
-    return map_file(path)[:4] == MAGIC and ElfFile.open(path).type != ET_REL
