@@ -189,7 +189,8 @@ def _postgresql(source: Path, folder: Path) -> Built:
         run(folder, "make", f"-j{JOBS}", "-C", "src/bin/initdb", "install")
     if not (folder / "data").exists():
         run(folder, *as_user, prefix / "bin/initdb", "--no-sync", "--no-locale", "-Ume", "data")
-    arguments = ["--single", "-F", "-D", "data", "-c", "exit_on_error=on", "postgres"]
+    settings = ["-c", "exit_on_error=on", "-c", "log_checkpoints=off"]
+    arguments = ["--single", "-F", "-D", "data", *settings, "postgres"]
     train, unseen = (
         Workload(arguments, folder, _repeated_input(name, 200, folder), as_user)
         for name in ("postgres_train.sql", "postgres_unseen.sql")

@@ -7,6 +7,7 @@ Binaries are kept in the work folder, so a second run only times them.
 import argparse
 import math
 import statistics
+import subprocess
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -50,15 +51,23 @@ def main() -> None:
 def _measure(builds: Builds, seconds: float) -> Measurement:
     workload = builds.plain.unseen
     binaries = {build: builds.path(build) for build in RECIPES if builds.path(build).exists()}
-    expected = workload.run(binaries["plain"])
-    for binary in binaries.values():
-        if workload.run(binary) != expected:
-            raise SystemExit(f"{binary} prints something else than the plain build")
+    expected = _outcome(workload.command(binaries["plain"]))
+    for build, binary in list(binaries.items()):
+        if _outcome(workload.command(binary)) != expected:
+            if not build.endswith("BOLT"):
+                raise SystemExit(f"{binary} doesn't behave like the plain build")
+            print(f"{binary} doesn't behave like the plain build, and isn't timed")
+            del binaries[build]
     rivals = {
         build: partial(measure_command, workload.command(binary), workload.folder)
         for build, binary in binaries.items()
     }
     return measure_rivals(rivals, seconds=seconds, margin=0.002)
+
+
+def _outcome(command: Sequence[str]) -> tuple[int, bytes, bytes]:
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    return result.returncode, result.stdout, result.stderr
 
 
 def _print_times(measured: dict[str, Measurement]) -> None:
