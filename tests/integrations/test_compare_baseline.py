@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from sample import APP_CONFIG, DRIVERS, Site
+from sample import APP_CONFIG, C_DRIVERS, DRIVERS, Site
 
 from support import LINKORDER, copy_example, linkorder, run, write
 
@@ -15,7 +15,7 @@ with open("seen", "a") as seen:
 """
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", C_DRIVERS)  # The sample is C, which Cargo's PGO leaves alone.
 def test_the_baseline_is_built_once_and_the_build_is_restored(tmp_path, driver):
     site = Site.under(tmp_path, DRIVERS[driver]).create(opted_in=False)
     app, seen = site.output("app"), site.source / "seen"
