@@ -113,6 +113,18 @@ def test_code_is_ordered_on_its_side_of_each_marker(tmp_path, linker, kind):
     assert_runs_as_plain(tmp_path, linker, *objects)
 
 
+@pytest.mark.parametrize(
+    "flag", ["-fstack-protector-all", "-finstrument-functions", "-fzero-call-used-regs=all"]
+)
+def test_markers_to_which_a_flag_adds_code(tmp_path, flag):
+    text = A["a.c"] + EMPTY("hot_begin") + B["b.c"] + EMPTY("hot_end") + C["c.c"]
+    objects = compile_all(tmp_path, {"all.c": text} | MAIN, "-fno-toplevel-reorder", flag)
+    want_order(tmp_path, ["main", "c2", "b2", "a2"])
+    link_ordered(tmp_path, "lld", *objects)
+    expected = ["a2", "a1", "hot_begin", "b2", "b1", "hot_end", "main", "c2"]
+    assert layout(tmp_path / "app", expected) == expected
+
+
 @pytest.mark.parametrize("linker", ["lld", "bfd"])
 def test_a_function_that_is_measured_by_its_end_marker_keeps_its_size(tmp_path, linker):
     text = c_functions("a1", "a2", "copied") + EMPTY("copied_end") + c_functions("b1", "c1")
@@ -122,9 +134,10 @@ def test_a_function_that_is_measured_by_its_end_marker_keeps_its_size(tmp_path, 
     assert_placed(tmp_path / "app", ["copied", "copied_end", "main", "c1"])
 
 
-def test_empty_callbacks_are_not_markers(tmp_path):
+def test_empty_callbacks_and_lone_small_functions_are_not_markers(tmp_path):
     text = A["a.c"] + EMPTY("on_idle") + EMPTY("BeginCommand") + B["b.c"]
-    text += EMPTY("scan_start") + EMPTY("scan_end") + C["c.c"]
+    text += EMPTY("scan_start") + EMPTY("scan_end") + c_functions("text_start", "next_marker")
+    text += C["c.c"]
     objects = compile_all(
         tmp_path, {"all.c": text, "stub.c": EMPTY("stub")} | MAIN, "-fno-toplevel-reorder"
     )

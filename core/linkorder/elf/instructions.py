@@ -4,7 +4,6 @@ import re
 
 from linkorder.elf.file import EM_386, EM_AARCH64, EM_X86_64
 
-MAX_EMPTY_FUNCTION_SIZE = 32
 MAX_INSTRUCTION_SIZE = 8
 """The length of the longest instruction that `can_fall_through` looks for."""
 

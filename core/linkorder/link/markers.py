@@ -8,7 +8,9 @@ functions are only stubs or callbacks. These are taken to be markers:
 - an empty function that is named for a range of code, such as `hot_begin` or `code_marker`;
 - a pair of empty functions such as `checked_begin` and `checked_end`;
 - an empty `copy_me_end`, just after a function `copy_me`;
-- two or more empty functions that each have an object file to themselves.
+- two or more empty functions that each have an object file to themselves;
+- a pair of small functions that are named for a range of code. They needn't be empty, because
+  flags such as `-fstack-protector-all` add code to every function.
 """
 
 import re
@@ -20,11 +22,12 @@ from typing import NamedTuple
 
 from linkorder.elf.file import STT_FILE, STT_FUNC, STT_NOTYPE, TYPE_MASK, ElfFile
 from linkorder.elf.functions import Function, describe_symbols, is_assembler_label, read_functions
-from linkorder.elf.instructions import MAX_EMPTY_FUNCTION_SIZE, does_nothing
+from linkorder.elf.instructions import does_nothing
 from linkorder.errors import LinkOrderError
 from linkorder.program.model import InputSection
 from linkorder.program.objects import is_text, open_sources
 
+_MAX_MARKER_SIZE = 128
 _OPENING = {"start", "begin", "first"}
 _CLOSING = {"end", "stop", "last"}
 _MARKER = {"marker", "sentinel"}
@@ -50,11 +53,17 @@ def find_markers(binary: ElfFile, sections: list[InputSection]) -> list[Marker]:
         markers += alone
     for suspect in functions:
         is_paired = any(_are_a_pair(suspect, other, sections) for other in functions)
-        if suspect not in markers and (
-            is_paired or _is_named_for_range(suspect.symbol.name) or _ends_function(suspect, binary)
-        ):
+        if suspect not in markers and (is_paired or _is_marker_by_itself(suspect, binary)):
             markers.append(suspect)
     return sorted(markers, key=attrgetter("section"))
+
+
+def _is_marker_by_itself(suspect: Marker, binary: ElfFile) -> bool:
+    name = suspect.symbol.name
+    is_named_as_one = _is_named_for_range(name) or not _MARKER.isdisjoint(_words(name))
+    return _is_empty(suspect.symbol, binary) and (
+        is_named_as_one or _ends_function(suspect, binary)
+    )
 
 
 def _find_suspects(binary: ElfFile, sections: list[InputSection]) -> list[Marker]:
@@ -65,7 +74,7 @@ def _find_suspects(binary: ElfFile, sections: list[InputSection]) -> list[Marker
     """
     addresses = [section.address for section in sections]
     nearby: dict[str, list[Marker]] = {}
-    for symbol in _labels_and_empty_functions(binary):
+    for symbol in _candidates_in(binary):
         first = max(bisect_left(addresses, symbol.address) - 1, 0)
         for section in sections[first : bisect_right(addresses, symbol.address)]:
             if section.movable:
@@ -88,13 +97,13 @@ def _find_suspects(binary: ElfFile, sections: list[InputSection]) -> list[Marker
     return suspects
 
 
-def _labels_and_empty_functions(elf: ElfFile) -> list[Function]:
-    """The labels and empty functions of an object or a binary, other than most C++ members."""
+def _candidates_in(elf: ElfFile) -> list[Function]:
+    """The symbols of an object or a binary that look like markers, other than most C++ members."""
     code = elf.code_sections
     small = (
         symbol
         for symbol in elf.symbols
-        if symbol.size <= MAX_EMPTY_FUNCTION_SIZE
+        if symbol.size <= _MAX_MARKER_SIZE
         if symbol.info == STT_FILE
         or (symbol.section in code and symbol.info & TYPE_MASK in (STT_FUNC, STT_NOTYPE))
     )
@@ -103,16 +112,17 @@ def _labels_and_empty_functions(elf: ElfFile) -> list[Function]:
         name = symbol.name
         if is_assembler_label(name) or (name[:2] in ("_Z", "_R") and not _CPP_NAME.fullmatch(name)):
             continue
-        if not symbol.size or (not symbol.is_label and _is_empty(symbol, elf)):
+        has_telling_name = _is_named_like_border(name) and _is_named_for_range(name)
+        if not symbol.size or (
+            not symbol.is_label and (has_telling_name or _is_empty(symbol, elf))
+        ):
             found.append(symbol)
     return found
 
 
 def suspects_in(elf: ElfFile) -> list[Function]:
     """The symbols of an object that are markers, or may be, depending on the other objects."""
-    candidates = [
-        s for s in _labels_and_empty_functions(elf) if is_text(elf.code_sections[s.section].name)
-    ]
+    candidates = [s for s in _candidates_in(elf) if is_text(elf.code_sections[s.section].name)]
     if not candidates:
         return []
     is_member = elf.label.endswith(")")
@@ -170,12 +180,9 @@ def _words(symbol_name: str) -> list[str]:
 
 
 def _is_named_for_range(name: str) -> bool:
-    """Whether it has a word like `marker`, or one like `text` next to one like `start`."""
-    words = _words(name)
-    pairs = map(set, pairwise(words))
-    return bool(_MARKER & set(words)) or any(
-        p & _RANGE and p & (_OPENING | _CLOSING) for p in pairs
-    )
+    """Whether it has a word like `text` next to one like `start`."""
+    pairs = map(set, pairwise(_words(name)))
+    return any(pair & _RANGE and pair & (_OPENING | _CLOSING) for pair in pairs)
 
 
 def _is_named_like_border(name: str) -> bool:
