@@ -184,6 +184,7 @@ def _postgresql(source: Path, folder: Path) -> Built:
     as_user = ("unshare", "--user") if os.geteuid() == 0 else ()
     if not (prefix / "bin/initdb").exists():
         _configure(source, folder, f"--prefix={prefix}", "--without-readline", "--without-zlib")
+        run(folder, "make", "-C", "src/backend", "generated-headers")  # In parallel, these race.
         for part in ("backend", "timezone", "backend/snowball", "pl/plpgsql", "interfaces/libpq"):
             run(folder, "make", f"-j{JOBS}", "-C", f"src/{part}", "install")
         run(folder, "make", f"-j{JOBS}", "-C", "src/bin/initdb", "install")
