@@ -3,6 +3,7 @@
 import mmap
 import os
 import shutil
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{threading.get_native_id()}.partial")
     try:
         with open(partial, "wb") as file:
             file.write(data)
