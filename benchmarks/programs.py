@@ -181,7 +181,7 @@ def _cpython(source: Path, folder: Path) -> Built:
 def _postgresql(source: Path, folder: Path) -> Built:
     """Every binary uses the one data folder, because its catalogues grow with each run."""
     prefix, backend = folder / "install", folder / "src/backend"
-    as_user = ("unshare", "--user") if os.geteuid() == 0 else ()
+    as_user = ("unshare", "--map-user=1000", "--map-group=1000") if os.geteuid() == 0 else ()
     if not (prefix / "bin/initdb").exists():
         _configure(source, folder, f"--prefix={prefix}", "--without-readline", "--without-zlib")
         run(folder, "make", "-C", "src/backend", "generated-headers")  # In parallel, these race.
