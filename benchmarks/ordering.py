@@ -5,13 +5,13 @@ Prints Markdown tables. `scripts/setup.sh benchmarks` installs what it needs.
 
 import argparse
 import statistics
-from functools import partial
 from pathlib import Path
 
 from linkorder.compare.paired import measure_rivals, paired_ratio
-from linkorder.compare.sample import Sample, measure_command
+from linkorder.compare.sample import Sample
 from programs import PROGRAMS
 from simulation import Counts, simulate
+from timing import as_installed
 from variants import Variant, plain_variants
 
 _COLUMNS = "Order | iTLB misses | L1 misses | Pages | Time | Faults | Peak MB | Cost"
@@ -41,7 +41,7 @@ def _report(name: str, variants: list[Variant], work: Path, rounds: int) -> floa
         raise SystemExit(f"{name} prints something else with {changed}")
     counts = {v.name: simulate(v.binary, v.unseen, work / "counts") for v in variants}
     samples = measure_rivals(
-        {v.name: partial(measure_command, v.unseen.command(v.binary), work) for v in variants},
+        {v.name: as_installed(v.binary, v.unseen.command(v.binary), work) for v in variants},
         rounds=rounds,
     ).samples
     seconds = {variant: [run.seconds for run in runs] for variant, runs in samples.items()}

@@ -11,6 +11,7 @@ import re
 import shutil
 import statistics
 import subprocess
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from linkorder.profile.store import load_profile
 from linkorder.program.model import program_of_binary
 from programs import JOBS
 from real_projects import fetch_debian_source
-from timing import LINKORDER
+from timing import LINKORDER, as_installed
 
 CRATES = Path("/usr/share/cargo/registry")
 TRAINING = [
@@ -170,12 +171,14 @@ def _search(binary: Path, words: list[str]) -> list[str]:
 
 
 def _measure(binaries: dict[str, Path], seconds: float, is_cold: bool) -> Measurement:
-    def run(binary: Path) -> Sample:
-        if is_cold:
-            drop_from_page_cache(binary)
+    def cold(binary: Path) -> Sample:
+        drop_from_page_cache(binary)
         return measure_command(_search(binary, UNSEEN), binary.parent)
 
-    rivals = {name: partial(run, binary) for name, binary in binaries.items()}
+    def warm(binary: Path) -> Callable[[], Sample]:
+        return as_installed(binary, _search(binary, UNSEEN), binary.parent)
+
+    rivals = {name: partial(cold, b) if is_cold else warm(b) for name, b in binaries.items()}
     return measure_rivals(rivals, seconds=seconds, margin=0.002)
 
 

@@ -9,13 +9,12 @@ import math
 import statistics
 import subprocess
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 
 from linkorder.compare.paired import Measurement, Ratio, measure_rivals
-from linkorder.compare.sample import measure_command
 from optimised import RECIPES, Builds
 from programs import PROGRAMS
+from timing import as_installed
 
 _SOURCE_BUILT = [name for name, program in PROGRAMS.items() if program.source_package]
 _DUELS = [
@@ -59,7 +58,7 @@ def _measure(builds: Builds, seconds: float) -> Measurement:
             print(f"{binary} doesn't behave like the plain build, and isn't timed")
             del binaries[build]
     rivals = {
-        build: partial(measure_command, workload.command(binary), workload.folder)
+        build: as_installed(binary, workload.command(binary), workload.folder)
         for build, binary in binaries.items()
     }
     return measure_rivals(rivals, seconds=seconds, margin=0.002)

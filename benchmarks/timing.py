@@ -1,7 +1,10 @@
 """The commands that benchmarks share, and their timing by the meter of `linkorder compare`."""
 
+import os
+import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import count
 from pathlib import Path
 
 from linkorder.compare.sample import Sample, measure_command
@@ -9,8 +12,28 @@ from linkorder.compare.sample import Sample, measure_command
 LINKORDER = str(Path(sys.executable).with_name("linkorder"))
 BARE_PYTHON = (sys.executable, "-c", "pass")
 """The unit of what the launcher adds to a link."""
+_RUNS_PER_COPY = 10
 
 
 def measure(command: Sequence[str], folder: Path) -> Sample:
     """With Python's bytecode cached, as it is where linkorder is installed."""
     return measure_command(command, folder, {"PYTHONDONTWRITEBYTECODE": ""})
+
+
+def as_installed(binary: Path, command: Sequence[str], folder: Path) -> Callable[[], Sample]:
+    """Times `command`, and now and then replaces `binary` with a copy of itself.
+
+    A file as lld leaves it in the page cache runs up to 2% slower than a copy, and copies differ
+    a little too. So every rival is copied in the same way, and is timed on several copies.
+    """
+    runs = count()
+
+    def run() -> Sample:
+        if next(runs) % _RUNS_PER_COPY == 0:
+            copy = Path(shutil.copy(binary, f"{binary}-copy"))
+            with open(copy, "rb") as file:
+                os.fsync(file.fileno())  # Or it would be written to disk during the measurement.
+            copy.replace(binary)
+        return measure_command(command, folder)
+
+    return run
