@@ -15,7 +15,6 @@ from pathlib import Path
 
 from linkorder.compare.sample import Sample, median_sample
 from linkorder.link.history import read_history
-from linkorder.recorder.processes import WORKLOAD_VARIABLE
 from programs import HERE, run
 from timing import BARE_PYTHON, LINKORDER, measure
 
@@ -28,8 +27,7 @@ __attribute__((constructor)) static void always_runs(void) {{ {hot} }}
 
 
 def launched(link: Sequence[str]) -> list[str]:
-    # The meter marks its commands as a workload, and a link inside a workload doesn't train.
-    return ["env", "-u", WORKLOAD_VARIABLE, LINKORDER, "link", "--", *link]
+    return [LINKORDER, "link", "--", *link]
 
 
 def check_ordered(folder: Path, target: str) -> None:
@@ -74,7 +72,7 @@ class Clang:
         self.edit()
 
     def double_hot_function(self) -> None:
-        self.edit(hot=self._hot + 20)
+        self.edit(hot=self._hot + 100)
 
     def link(self, linker: str, ordered: bool) -> Sample:
         words = [*self._words, f"-fuse-ld={linker}", "-u", "never_runs"]

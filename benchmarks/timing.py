@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from linkorder.compare.sample import Sample, measure_command
+from linkorder.recorder.processes import WORKLOAD_VARIABLE
 
 LINKORDER = str(Path(sys.executable).with_name("linkorder"))
 BARE_PYTHON = (sys.executable, "-c", "pass")
@@ -16,8 +17,10 @@ _RUNS_PER_COPY = 10
 
 
 def measure(command: Sequence[str], folder: Path) -> Sample:
-    """With Python's bytecode cached, as it is where linkorder is installed."""
-    return measure_command(command, folder, {"PYTHONDONTWRITEBYTECODE": ""})
+    """Times a command that may start linkorder, with Python's bytecode cached."""
+    # The meter marks its commands as a workload, and a link inside a workload doesn't train.
+    unmarked = ["env", "-u", WORKLOAD_VARIABLE, *command]
+    return measure_command(unmarked, folder, {"PYTHONDONTWRITEBYTECODE": ""})
 
 
 def as_installed(binary: Path, command: Sequence[str], folder: Path) -> Callable[[], Sample]:

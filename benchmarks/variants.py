@@ -12,11 +12,10 @@ import programs
 from linkorder.compare.sample import Sample, measure_command, measure_workload
 from linkorder.link.history import read_history
 from linkorder.profile.store import load_profile
-from linkorder.recorder.processes import WORKLOAD_VARIABLE
 from linkorder.recorder.workload import Words
 from linkorder.recorder.workload import Workload as Steps
 from programs import Built, Workload
-from timing import LINKORDER
+from timing import LINKORDER, measure
 
 
 class Variant(NamedTuple):
@@ -72,11 +71,9 @@ def link_ordered(built: Built, binary: Path) -> Sample:
     train = built.train._replace(as_user=())
     settings = {"train": [train.command("{target}")], "on_error": "fail"}
     (folder / "linkorder.yaml").write_text(json.dumps({"targets": {"program": settings}}))
-    # The meter marks its commands as a workload, and a link inside a workload doesn't train.
-    launcher = ["env", "-u", WORKLOAD_VARIABLE, *built.train.as_user]
-    launcher += [LINKORDER, "link", "--target=program"]
+    launcher = [*built.train.as_user, LINKORDER, "link", "--target=program"]
     launcher += [f"--config={folder}/linkorder.yaml", f"--state-dir={folder}/.linkorder", "--"]
-    cost = measure_command([*launcher, *built.link, "-o", str(binary)], built.link_folder)
+    cost = measure([*launcher, *built.link, "-o", str(binary)], built.link_folder)
     (link,) = read_history(folder)
     if not link.outcome.ordered:
         raise SystemExit(f"{binary} wasn't ordered: {link.outcome.reason}")
