@@ -15,7 +15,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkorder.link.history import read_history, state_folder
+from linkorder.link.history import read_history
 from systems import System, load_systems, parse_with_names
 from timing import BARE_PYTHON, measure
 
@@ -48,11 +48,10 @@ class Variant:
         return seconds
 
     def link(self, *, remember: bool = True) -> float:
+        for record in [] if remember else read_history(self.source):
+            shutil.rmtree(record.state_folder)
         for name in self.names:
             (self.build / name).unlink(missing_ok=True)
-        if not remember:
-            for record in read_history(self.source):
-                shutil.rmtree(state_folder(Path(record.state_root), Path(record.output)))
         return measure(self.system.build(self.source, self.build), self.source).cpu_seconds
 
     def ordered(self) -> int:
