@@ -1,13 +1,11 @@
 """The commands that benchmarks share, and their timing by the meter of `linkorder compare`."""
 
-import os
-import shutil
 import sys
 from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 
-from linkorder.compare.sample import Sample, measure_command
+from linkorder.compare.sample import Sample, copy_for_timing, measure_command
 from linkorder.recorder.processes import WORKLOAD_VARIABLE
 
 LINKORDER = str(Path(sys.executable).with_name("linkorder"))
@@ -33,10 +31,7 @@ def as_installed(binary: Path, command: Sequence[str], folder: Path) -> Callable
 
     def run() -> Sample:
         if next(runs) % _RUNS_PER_COPY == 0:
-            copy = Path(shutil.copy(binary, f"{binary}-copy"))
-            with open(copy, "rb") as file:
-                os.fsync(file.fileno())  # Or it would be written to disk during the measurement.
-            copy.replace(binary)
+            copy_for_timing(binary, Path(f"{binary}-copy")).replace(binary)
         return measure_command(command, folder)
 
     return run

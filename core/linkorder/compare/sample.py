@@ -65,6 +65,14 @@ def _read_log(log: IO[str]) -> list[Sample]:
     ]
 
 
+def copy_for_timing(binary: Path, place: Path) -> Path:
+    """Every rival has to be copied in this way, since how a file was written affects its speed."""
+    shutil.copy(binary, place)
+    with open(place, "rb") as file:
+        os.fsync(file.fileno())  # Or it would be written to disk during the measurement.
+    return place
+
+
 def drop_from_page_cache(path: Path) -> None:
     """Makes the next use of a file read it from storage. It needs no privileges."""
     with open(path, "rb") as file:

@@ -5,13 +5,13 @@ look for their libraries and data beside themselves.
 """
 
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from linkorder.compare.sample import copy_for_timing
 from linkorder.errors import LinkOrderError
 
 # This shell puts the original back when its input closes, which happens however we end, SIGKILL
@@ -36,14 +36,9 @@ class StandIns:
         self._count = 0
 
     def adopt(self, binary: Path) -> Path:
-        """Returns a copy to install later. It is dated 1970, so no build takes it for finished.
-
-        All binaries are copied in the same way, since how a file was written affects its speed.
-        """
+        """Returns a copy to install later. It is dated 1970, so no build takes it for finished."""
         self._count += 1
-        link = Path(shutil.copy(binary, self.folder / f"{self._count}.link"))
-        with open(link, "rb") as file:
-            os.fsync(file.fileno())  # Or it would be written to disk during the measurement.
+        link = copy_for_timing(binary, self.folder / f"{self._count}.link")
         os.utime(link, (0, 0))
         return link
 
