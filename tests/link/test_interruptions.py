@@ -8,6 +8,7 @@ import shutil
 import signal
 import sys
 import threading
+from functools import partial
 
 import pytest
 from linking import LINKERS, ORDER, SOURCES, compile_all, link, link_ordered, want_order
@@ -15,7 +16,7 @@ from linking import LINKERS, ORDER, SOURCES, compile_all, link, link_ordered, wa
 from linkorder.link.command import LinkCommand
 from linkorder.link.staging import open_staging
 from linkorder.profile.store import load_profile
-from support import assert_placed, run, write, write_script
+from support import assert_placed, layout, run, write, write_script
 
 TRAINING = 'targets:\n  app:\n    algorithm: startup\n    train: "{target}"\n'
 FILE_EVENTS = {"open", "os.rename", "os.remove", "os.mkdir", "os.utime", "subprocess.Popen"}
@@ -25,9 +26,10 @@ pytestmark = pytest.mark.usefixtures("temporary_folder")
 
 def first_build(folder, linker):
     """Gives the objects, the program and its profile."""
-    objects = compile_all(folder, SOURCES)
+    objects = compile_all(folder, SOURCES)[::-1]  # So that the plain binary has another order.
     write(folder, {"linkorder.yaml": TRAINING})
     link(folder, linker, *objects)
+    assert layout(folder / "app", {"main", "a1", "b1"}) == ["main", "a1", "b1"]
     return objects, folder / "app", folder / "profiles/app.profile"
 
 
@@ -70,6 +72,28 @@ def test_kills_at_random_moments(tmp_path, linker):
             link(tmp_path, linker, *objects)  # As a build would.
         assert app.read_bytes() == expected
     assert kills >= 5
+
+
+def test_a_child_that_outlives_a_killed_training_does_not_hold_up_the_next_link(tmp_path):
+    objects, app, profile = first_build(tmp_path, "bfd")
+    expected = app.read_bytes()
+    app.unlink()
+    profile.unlink()
+    reader, writer = os.pipe()
+
+    def die_on_starting_the_workload(event, arguments):
+        if event == "subprocess.Popen" and app.exists():
+            if not os.fork():  # Like a child that hasn't reached `exec` yet.
+                os.close(writer)
+                os.read(reader, 1)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    with open(reader), open(writer, "w"):
+        before = partial(sys.addaudithook, die_on_starting_the_workload)
+        link(tmp_path, "bfd", *objects, status=-signal.SIGKILL, before=before)
+        assert app.stat().st_mtime == 0
+        link(tmp_path, "bfd", *objects)
+    assert app.read_bytes() == expected
 
 
 @pytest.mark.parametrize("linker", LINKERS)

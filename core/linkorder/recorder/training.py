@@ -132,12 +132,12 @@ def is_inside_workload() -> bool:
 
 
 def is_being_trained(link: LastLink) -> bool:
-    """Whether some process is recording this output now, whatever became of the environment."""
+    """Whether another process is recording this output now, whatever became of the environment."""
     import fcntl  # Windows has none, and its builds import this module.
 
     try:
         with open(link.state_folder / _LOCK_FILE, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
     except FileNotFoundError:
@@ -151,7 +151,9 @@ def _training_lock(link: LastLink) -> Iterator[None]:
 
     link.state_folder.mkdir(parents=True, exist_ok=True)
     with open(link.state_folder / _LOCK_FILE, "wb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        # This lock ends with our process. A child would inherit one from `flock`, and could
+        # keep it after we are killed.
+        fcntl.lockf(file, fcntl.LOCK_EX)
         yield
 
 
