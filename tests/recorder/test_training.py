@@ -261,6 +261,18 @@ def test_commands_that_recorded_nothing_are_named(project, capsys):
     assert " first`" not in said
 
 
+def test_a_run_out_of_reach_is_named_beside_recorded_ones(project, capsys):
+    source = (
+        "#include <unistd.h>\nint main(int n, char **words) { execve(words[1], words + 1, 0); }"
+    )
+    launcher = build(project.folder, source, "gcc -static", name="launcher")
+    whole = ["sh", "-c", '"$0" first & "$0" second; wait; "$0" first', "{target}"]
+    partial = ["sh", "-c", '"$0" first; "$1" "$0" second', "{target}", str(launcher)]
+    train(*project(train=[whole, partial]))
+    [line] = capsys.readouterr().err.splitlines()
+    assert "launcher'` also opened it without being recorded" in line
+
+
 def test_a_servers_clients_need_not_run_it(project, capsys):
     train(*project(server="{target} serve", ready="test -e ready", train="true"))
     assert capsys.readouterr().err == ""

@@ -23,7 +23,8 @@ _NUMBERS = (
     *("functions_position", "code_position", "events_position"),
     *("window_functions", "burst_windows", "event_capacity", "events_per_halving"),
     *("hit_cost", "time_per_cost", "credit", "reserve", "paid_until", "spare"),
-    *("event_count", "process_count", "unwatched", "error", "missed", "escaped", "finished"),
+    *("event_count", "process_count", "load_count"),
+    *("unwatched", "error", "missed", "escaped", "finished"),
 )
 _HEADER = np.dtype(
     [

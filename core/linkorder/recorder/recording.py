@@ -21,7 +21,7 @@ from linkorder.recorder.binary import Binary, CannotRecord, identity_of
 from linkorder.recorder.compiler import LIBRARY_PREFIX, runtime_library, scratch_folder
 from linkorder.recorder.convert import to_profile
 from linkorder.recorder.log import FIRST_CALL, FUNCTION_BITS, WHAT, Log
-from linkorder.recorder.opens import OpenWatcher
+from linkorder.recorder.opens import OpenCounter
 from linkorder.recorder.sampling import Sampling
 from linkorder.recorder.static import write_copy
 from linkorder.support import messages
@@ -55,24 +55,29 @@ class Recording:
             cleanup.callback(self.copy.unlink, missing_ok=True)
             write_copy(binary, self.runtime, self.log.path, self.copy)
             self.log.name_copy(self.copy)
-        self._opens = OpenWatcher(filter(None, [binary.path, self.copy]))
+        self._opens = OpenCounter(filter(None, [binary.path, self.copy]))
         cleanup.callback(self._opens.close)
-        self._processes_so_far = 0
+        self._processes_so_far = self._loads_so_far = 0
         self._reached: set[int] = set()
         self._unseen_commands: list[str] = []
         """Those that recorded nothing, though they opened the binary."""
         self._idle_commands: list[str] = []
         """Those that recorded nothing, and didn't even open it."""
+        self._partly_seen_commands: list[str] = []
+        """Those that opened it more often than recorded processes loaded it."""
 
     def end_command(self, words: Sequence[str], *, is_expected_to_run: bool = True) -> None:
         """Notes whether the command recorded anything. A server's clients needn't."""
-        was_opened = self._opens.may_have_been_opened()
+        opens, loads = self._opens.new_opens(), self.log["load_count"] - self._loads_so_far
         if self.log["process_count"] == self._processes_so_far:
-            if was_opened:
+            if opens:
                 self._unseen_commands.append(shlex.join(words))
             elif is_expected_to_run:
                 self._idle_commands.append(shlex.join(words))
+        elif opens > loads:
+            self._partly_seen_commands.append(shlex.join(words))
         self._processes_so_far = self.log["process_count"]
+        self._loads_so_far += loads
 
     def newly_reached(self) -> list[FunctionId]:
         """The functions that have run for the first time since the last call of this method."""
@@ -101,6 +106,8 @@ class Recording:
             messages.warn(f"{name}: `{command}` recorded nothing: {_UNSEEN}")
         for command in self._idle_commands:
             messages.say(f"{name}: `{command}` recorded nothing, since it didn't use {name}")
+        for command in self._partly_seen_commands:
+            messages.say(f"{name}: `{command}` also opened it without being recorded: {_UNSEEN}")
         if log["escaped"] and not self._unseen_commands:
             messages.warn(
                 f"{name}: some programs started as another user or in another namespace, "
@@ -133,7 +140,7 @@ class Recording:
             return NothingRecorded(f"{path} was loaded, but none of its functions ran")
         if self.has_lost_binary():
             return NothingRecorded(f"{path} was replaced by another build while it was recorded")
-        if self._unseen_commands or self._opens.may_have_been_opened():
+        if self._unseen_commands or self._opens.new_opens():
             commands = " and ".join(f"`{command}`" for command in self._unseen_commands)
             return NothingRecorded(
                 f"{commands or 'the command'} recorded nothing of {path}: {_UNSEEN}"

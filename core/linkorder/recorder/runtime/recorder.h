@@ -44,6 +44,7 @@ typedef struct {
   int64_t paid_until; /* When the costs so far will be paid off. */
   int64_t spare;      /* The time left for installing tracepoints free of charge. */
   uint64_t event_count, process_count;
+  uint64_t load_count; /* How often the binary was loaded. A forked child doesn't load it. */
   uint64_t unwatched; /* Functions with no room for a tracepoint, in the latest process. */
   uint64_t error;     /* The errno of a process whose code couldn't be changed. */
   uint64_t missed;    /* Processes that loaded the binary, and should have been recorded. */

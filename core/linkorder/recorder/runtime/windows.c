@@ -220,6 +220,7 @@ void on_hit(Recorder *recorder, uint32_t index, uintptr_t return_address) {
 void start_recording(Recorder *recorder) {
   Windows *windows = &recorder->windows;
   Header *header = recorder->log.header;
+  ADD(header->load_count, 1);
   if (!windows->process && (windows->process = allocate(header->page_size)))
     SYSCALL(madvise, windows->process, header->page_size, WIPE_ON_FORK);
   windows->state = STOPPED;
