@@ -100,7 +100,8 @@ case "$*" in *$first*) case "$*" in *$second*) rm '{plan}'; kill -$signal -$grou
         """Signals all of `linkorder build` after the first command that has both words."""
         command = [LINKORDER, "build", site.source, "-B", site.build, "-j1", "--retrain"]
         script = f"echo {number.name[3:]} $$ {first} {second} >'{plan}'; exec \"$@\""
-        words = ["sh", "-c", script, "sh", *command, "--", *site.driver.arguments(site)]
+        shell = ["env", "--default-signal", "sh", "-c"]  # `nohup` would have SIGHUP ignored.
+        words = [*shell, script, "sh", *command, "--", *site.driver.arguments(site)]
         options = {"env": os.environ | site.env, "start_new_session": True, "capture_output": True}
         result = subprocess.run(words, **options)
         assert result.returncode == -number, (result.stdout + result.stderr).decode()

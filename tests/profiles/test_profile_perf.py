@@ -27,7 +27,9 @@ ROUNDS = 3_000_000
 
 
 def record(folder, output, *options):
-    run("perf", "record", "-F", 10_000, *options, "-o", output, "./app", ROUNDS, cwd=folder)
+    # perf's cache would hard-link the C library, which links in other tests take for a change.
+    options = ("--no-buildid-cache", "-F", 10_000, *options)
+    run("perf", "record", *options, "-o", output, "./app", ROUNDS, cwd=folder)
     return folder / output
 
 
@@ -38,12 +40,12 @@ def script(data, output, *options):
 
 @pytest.fixture(scope="module")
 def flat(shapes):
-    return record(shapes, "flat.data", "--no-buildid-cache")
+    return record(shapes, "flat.data")
 
 
 @pytest.fixture(scope="module")
 def chains(shapes):
-    return record(shapes, "chains.data", "--no-buildid-cache", "-g")
+    return record(shapes, "chains.data", "-g")
 
 
 def assert_busy(folder, profile, *inputs):
@@ -103,9 +105,9 @@ def test_a_link_tells_overloads_and_statics_apart(shapes, chains, tmp_path, as_t
     assert set(hot) >= BUSY and not set(hot) & IDLE and hot.count(HELPER) == 1
 
 
-def relinked_after_recording(shapes, folder, build_id, *options):
+def relinked_after_recording(shapes, folder, build_id):
     run("g++", f"-Wl,--build-id={build_id}", "-o", folder / "app", *OBJECTS, cwd=shapes)
-    record(folder, "perf.data", *options)
+    record(folder, "perf.data")
     shutil.copy(folder / "app", folder / "ran")
     run("g++", f"-Wl,--build-id={build_id}", "-o", folder / "app", *OBJECTS[::-1], cwd=shapes)
 
@@ -113,6 +115,7 @@ def relinked_after_recording(shapes, folder, build_id, *options):
 def test_after_a_relink_perfs_cache_has_the_binary(shapes, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     relinked_after_recording(shapes, tmp_path, "sha1")
+    run("perf", "buildid-cache", "--add", tmp_path / "ran")
     assert not assert_busy(tmp_path, "perf.data") & IDLE
 
 
@@ -121,7 +124,7 @@ def test_after_a_relink_perfs_cache_has_the_binary(shapes, tmp_path, monkeypatch
     [("sha1", "no symbols for the build of app that ran"), ("none", "app had no build ID")],
 )
 def test_addresses_are_never_named_from_a_later_link(shapes, tmp_path, build_id, problem):
-    relinked_after_recording(shapes, tmp_path, build_id, "--no-buildid-cache")
+    relinked_after_recording(shapes, tmp_path, build_id)
     said = linkorder("order", "--profile", "perf.data", "app", cwd=tmp_path, status=1).stderr
     assert problem in said and "linkorder merge --binary" in said
     assert "ran" in linkorder("merge", "-o", "p", "perf.data", cwd=tmp_path, status=None).stderr
