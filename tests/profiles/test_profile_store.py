@@ -13,7 +13,7 @@ from linkorder.profile import store
 from linkorder.profile.merge import merge_profiles
 from linkorder.profile.model import Call, FunctionId, Profile, Windows
 from linkorder.profile.read import read_profiles
-from linkorder.profile.store import load_profile, save_profile
+from linkorder.profile.store import load_labels, load_profile, save_profile
 
 # Every later release has to open this file. Never write it again.
 VERSION_1 = Path(__file__).with_name("version-1.profile")
@@ -46,6 +46,7 @@ def test_a_version_1_file_opens_whole():
 def test_what_is_saved_comes_back(tmp_path, profile):
     save_profile(tmp_path / "p", profile)
     assert load_profile(tmp_path / "p") == profile
+    assert load_labels(tmp_path / "p") == profile.labels
 
 
 def test_no_cut_or_changed_byte_goes_unnoticed(tmp_path):

@@ -10,6 +10,8 @@ import math
 import re
 import sys
 from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from itertools import accumulate, chain, pairwise
 from pathlib import Path
@@ -83,15 +85,10 @@ def save_profile(path: Path, profile: Profile) -> None:
 
 
 def load_profile(path: Path) -> Profile:
-    try:
-        with open(path, "rb") as file:
-            size = _read_header(path, file)
-            with lzma.open(file) as stream:
-                index, columns = _read_payload(path, stream, size)
+    with _open_payload(path) as (stream, size):
+        index, columns = _read_payload(path, stream, size)
         if not _is_consistent(len(index["functions"]), columns):
             raise _Damaged("its tables disagree")
-    except (lzma.LZMAError, EOFError, _Damaged) as error:
-        raise InputError(path, f"the profile is cut off or damaged ({error})") from None
     run_starts = accumulate(columns["run_lengths"], initial=0)
     calls = zip(columns["callers"], columns["callees"], columns["call_weights"], strict=True)
     return Profile(
@@ -102,6 +99,24 @@ def load_profile(path: Path) -> Profile:
         windows=Windows(**{field.name: columns[field.name] for field in fields(Windows)}),
         labels=index.get("labels", {}),
     )
+
+
+def load_labels(path: Path) -> dict[str, str]:
+    """Quicker than `load_profile`, since it doesn't unpack or check the tables."""
+    with _open_payload(path) as (stream, size):
+        return dict(_parse_index(_read_index_line(path, stream, size)).get("labels", {}))
+
+
+@contextmanager
+def _open_payload(path: Path) -> Iterator[tuple[IO[bytes], int]]:
+    """Yields the unpacked stream and its size."""
+    try:
+        with open(path, "rb") as file:
+            size = _read_header(path, file)
+            with lzma.open(file) as stream:
+                yield stream, size
+    except (lzma.LZMAError, EOFError, _Damaged) as error:
+        raise InputError(path, f"the profile is cut off or damaged ({error})") from None
 
 
 def _read_header(path: Path, file: IO[bytes]) -> int:
@@ -119,11 +134,16 @@ def _read_header(path: Path, file: IO[bytes]) -> int:
     return int(header[2])
 
 
-def _read_payload(path: Path, stream: IO[bytes], size: int) -> tuple[dict[str, Any], _Columns]:
-    index_line = stream.readline(min(size, MAX_MEMORY_BYTES // _MEMORY_PER_JSON_BYTE + 1))
-    _check_memory(path, index_line, [0] * len(_COLUMNS))
-    if not index_line.endswith(b"\n"):
+def _read_index_line(path: Path, stream: IO[bytes], size: int) -> bytes:
+    line = stream.readline(min(size, MAX_MEMORY_BYTES // _MEMORY_PER_JSON_BYTE + 1))
+    _check_memory(path, line, [0] * len(_COLUMNS))
+    if not line.endswith(b"\n"):
         raise _Damaged("its size differs from its header's")
+    return line
+
+
+def _read_payload(path: Path, stream: IO[bytes], size: int) -> tuple[dict[str, Any], _Columns]:
+    index_line = _read_index_line(path, stream, size)
     index = _parse_index(index_line)
     columns = {name: array(column.type_code) for name, column in _COLUMNS.items()}
     lengths = index["lengths"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from linkorder.config import Settings
 from linkorder.errors import InputError
-from linkorder.profile.store import load_profile
+from linkorder.profile.store import load_labels
 from linkorder.support.files import has_content
 
 _LABEL = "commands"
@@ -24,9 +24,9 @@ def command_labels(settings: Settings) -> dict[str, str]:
 
 
 def labels_of(profile: Path) -> dict[str, str]:
-    """Returns no labels for a profile that is missing, damaged or in another tool's format."""
+    """Returns no labels for a profile that is missing, unreadable or in another tool's format."""
     try:
-        return load_profile(profile).labels if has_content(profile) else {}
+        return load_labels(profile) if has_content(profile) else {}
     except InputError:
         return {}
 
