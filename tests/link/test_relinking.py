@@ -3,6 +3,7 @@
 import math
 import random
 from array import array
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -25,6 +26,7 @@ from linking import (
 )
 
 from linkorder.config import load_config
+from linkorder.link.cache.live_code import new_code, save_live_code
 from linkorder.link.history import read_history
 from linkorder.link.replay import evidence_of, replay_link, replay_probe
 from linkorder.profile.model import Call, FunctionId, Profile, Windows
@@ -314,3 +316,13 @@ def test_a_weak_function_that_an_earlier_object_now_defines_too(tmp_path):
         objects = compile_all(tmp_path, SOURCES | sources)
         link_ordered(tmp_path, "mold", *objects)
     assert_placed(tmp_path / "app", ["main", "b3", "b1"])
+
+
+def test_new_code_counts_a_name_that_occurs_once_more(tmp_path):
+    generator = random.Random(0)
+    for _ in range(500):
+        last, now = (generator.choices([b"a", b"b"], k=generator.randint(1, 6)) for _ in range(2))
+        save_live_code(tmp_path, last)
+        expected = None if now == last else sorted(Counter(now) - Counter(last))
+        found = new_code(tmp_path, now)
+        assert (found and sorted(found)) == expected

@@ -5,6 +5,7 @@ That section has never been examined, and may be a marker or fall through into h
 """
 
 from collections import Counter
+from operator import eq
 from pathlib import Path
 
 from linkorder.elf.file import STT_SECTION, ElfFile
@@ -32,10 +33,18 @@ def save_live_code(folder: Path, names: list[bytes]) -> str:
 
 def new_code(folder: Path, names: list[bytes]) -> list[bytes] | None:
     """Those of `names` that the last binary lacked. None if the two have the very same names."""
-    last = (folder / _FILE).read_bytes()
-    if last == b"\0".join(names):
+    saved = (folder / _FILE).read_bytes()
+    if saved == b"\0".join(names):
         return None
-    new = Counter(names)
-    new.subtract(last.split(b"\0"))
-    added = (name for name, count in new.items() if count > 0)
+    last = saved.split(b"\0")
+    # An edit leaves most of both lists alike, and skipping is much quicker than counting.
+    start = _count_equal(names, last)
+    names, last = names[start:][::-1], last[start:][::-1]
+    start = _count_equal(names, last)
+    added = Counter(names[start:]) - Counter(last[start:])
     return [n for n in added if not (is_linker_stub(decode(n)) or is_assembler_label(decode(n)))]
+
+
+def _count_equal(first: list[bytes], second: list[bytes]) -> int:
+    """How many names at the start of the two lists are the same."""
+    return [*map(eq, first, second), False].index(False)
