@@ -11,7 +11,7 @@ class Sampling:
     """The least number of consecutive windows between two pauses."""
     overhead: float = 0.025
     """The share of a run's time that recording may add."""
-    allowance: float = 0.7
+    allowance: float = 0.5
     """Seconds that it may add on top of that, so that a short run is recorded whole."""
     start_allowance: float = 0.15
     """Further seconds for installing tracepoints, so that a command's first processes get them."""

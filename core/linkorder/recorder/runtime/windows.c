@@ -37,7 +37,8 @@
 enum { STOPPED, READY, OPEN, PAUSED, TURNING };
 
 /* A sentinel's hit takes about 20 ns. They may be hit once in this many nanoseconds on average,
-   and read the clock once in so many hits. */
+   and read the clock once in so many hits. A longer interval leaves whole phases of a program
+   without sentinels, so that no burst begins in them; see docs/internals.md. */
 enum { SENTINEL_INTERVAL = 1000, SENTINEL_STRIDE = 16 };
 
 static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
