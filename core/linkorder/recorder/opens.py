@@ -42,14 +42,17 @@ class _Inotify:
 
 
 @cache
-def _inotify() -> _Inotify:
-    """All counters share one, since a user may have only 128, and the workload may need some."""
+def _inotify_of(process: int) -> _Inotify:
+    """A process's counters share one, since a user may have only 128, and the workload needs some.
+
+    A forked child gets its own, or it would take its parent's events.
+    """
     return _Inotify()
 
 
 class OpenCounter:
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._inotify = _inotify()
+        self._inotify = _inotify_of(os.getpid())
         self._watches = [self._inotify.watch(path) for path in paths]
         self._counted = 0
         self._overflows = self._inotify.overflows
@@ -65,6 +68,3 @@ class OpenCounter:
     def close(self) -> None:
         for watch in self._watches:
             self._inotify.unwatch(watch)
-
-
-os.register_at_fork(after_in_child=_inotify.cache_clear)  # A child would take its parent's events.
